@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+
+.PHONY: repro test lint format cuda-compile install
+
+repro: $(INSTALLED)
+	$(BIN)/repro all --profile quick
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+
+format: $(INSTALLED)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	@$(BIN)/clang-format -i $(NATIVE_SOURCES)
+
+# Needs nvcc, but no GPU.
+cuda-compile: $(INSTALLED)
+	$(BIN)/python -c "from repro.ops import build as b, native; \
+	native.load(b.build(b.units(b.ALL_ARCHITECTURES))); print('CUDA built for', *b.ALL_ARCHITECTURES)"
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

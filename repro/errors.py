@@ -1,0 +1,27 @@
+"""Failures that the command line prints as one message, without a traceback."""
+
+from pydantic import ValidationError
+
+
+class ReproError(Exception):
+    exit_status = 1
+
+
+class InputError(ReproError):
+    """A command, config or file that the user can correct."""
+
+    exit_status = 2
+
+
+def explain(error: ValidationError) -> str:
+    """Name each refused key, and why."""
+    problems = []
+    for problem in error.errors():
+        key = ".".join(str(part) for part in problem["loc"])
+        reason = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            reason = "unknown key"
+        elif key and problem["type"] != "missing":
+            reason += f" (got {problem['input']!r:.80})"
+        problems.append(f"{key}: {reason}" if key else reason)
+    return "; ".join(problems)

@@ -1,0 +1,87 @@
+"""Chooses the device and the back end, and vouches for the choice."""
+
+import functools
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from repro.errors import InputError, ReproError
+from repro.ops import native, selfcheck
+from repro.ops.build import BuildError
+from repro.ops.native import Backend
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Where and how to compute. This is a run's provenance, never its identity."""
+
+    device: torch.device
+    backend: Backend
+
+    @property
+    def native_cpu(self) -> bool:
+        return self.backend == "native" and self.device.type == "cpu"
+
+    @property
+    def hardware(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name(self.device)
+        return f"cpu ({native.extension().instruction_set()})" if self.native_cpu else "cpu"
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """PyTorch's CPU kernels round differently with the number of threads, so results use one."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device("cpu")
+    kind, colon, index = name.partition(":")
+    if kind != "cuda" or (colon and not index.isdecimal()):
+        raise InputError(f"unknown device {name!r}: use auto, cpu, cuda or cuda:N")
+    if int(index or 0) >= torch.cuda.device_count():
+        raise InputError(f"no device {name}: torch sees {torch.cuda.device_count()} CUDA devices")
+    return torch.device("cuda", int(index or 0))
+
+
+@functools.cache
+def choose_engine(device: torch.device, backend: str = "auto") -> Engine:
+    """`auto` takes the native ops, or the reference, with a warning, if they cannot be built."""
+    if backend not in ("auto", "native", "reference"):
+        raise InputError(f"unknown back end {backend!r}: use auto, native or reference")
+    if backend == "reference":
+        return Engine(device, "reference")
+    try:
+        native.extension()
+        if device.type == "cuda" and not native.has_cuda_kernels():
+            raise BuildError("no CUDA compiler: nvcc was not found (install it, or set CUDA_HOME)")
+    except BuildError as error:
+        if backend == "native":
+            raise
+        log.warning("Using the slow PyTorch reference; %s.", error)
+        return Engine(device, "reference")
+
+    refuse_if_wrong(selfcheck.disagreements(device), device)
+    return Engine(device, "native")
+
+
+def refuse_if_wrong(disagreements: list[str], device: torch.device) -> None:
+    if disagreements:
+        raise ReproError(
+            f"refusing the native kernels: on {device} they disagree with the reference in "
+            f"{', '.join(disagreements)}. --backend reference avoids them."
+        )

@@ -1,0 +1,145 @@
+"""Compiles csrc/ with ninja into a cache folder named by everything that shapes the result."""
+
+import hashlib
+import logging
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import ninja
+import pybind11
+import torch
+from filelock import FileLock
+
+from repro import locations
+from repro.errors import InputError
+from repro.files import digest
+
+log = logging.getLogger(__name__)
+
+LIBRARY = "repro_kernels.so"
+
+# Machine code for each generation from the A100 on, and PTX for later ones.
+ALL_ARCHITECTURES = ("80", "86", "89", "90", "100", "120")
+
+_TORCH = Path(torch.__file__).parent
+_COMMON_FLAGS = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
+_BINDING_FLAGS = ("-O2", "-DTORCH_TARGET_VERSION=0x020B000000000000")  # the stable ABI of 2.11
+_KERNEL_FLAGS = ("-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast")
+_AVX2 = ("-mavx2", "-mfma")
+_AVX512 = (*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
+
+
+class BuildError(InputError):
+    """The native kernels cannot be had here. The message is one line."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    source: str  # relative to csrc/, or absolute
+    flags: tuple[str, ...]
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.source.endswith(".cu")
+
+
+def units(architectures: Sequence[str] = ()) -> list[Unit]:
+    """What to compile, in link order. CUDA is included if any architecture is named.
+
+    Where several units define one inline function the linker keeps the first, so wider
+    instruction sets must come later: no shared helper may need more than its callers have.
+    """
+    instruction_sets: dict[str, tuple[str, ...]] = {"portable": ()}
+    if platform.machine() == "x86_64":
+        instruction_sets |= {"avx2": _AVX2, "avx512": _AVX512}
+    use_cuda = ("-DUSE_CUDA",) if architectures else ()
+    found = [
+        Unit("module", "bindings/module.cpp", ("-O0",)),
+        Unit("ops", "bindings/ops.cpp", _BINDING_FLAGS),
+        Unit("signaling", "bindings/signaling.cpp", _BINDING_FLAGS),
+        Unit("device", "bindings/device.cpp", (*_BINDING_FLAGS, "-O3", *use_cuda)),
+        Unit("dispatch", "cpu/dispatch.cpp", ("-O2",)),
+    ]
+    if architectures:
+        targets = [f"-gencode=arch=compute_{a},code=sm_{a}" for a in architectures]
+        ptx = f"-gencode=arch=compute_{architectures[-1]},code=compute_{architectures[-1]}"
+        found.append(Unit("cuda", "cuda/backend.cu", ("-O3", *targets, ptx)))
+    return found + [
+        Unit(name, "cpu/kernels.cpp", (*_KERNEL_FLAGS, *flags, f"-DREPRO_ISA={name}"))
+        for name, flags in instruction_sets.items()
+    ]
+
+
+def find_nvcc() -> str | None:
+    home = os.environ.get("CUDA_HOME")
+    return shutil.which(f"{home}/bin/nvcc" if home else "nvcc")
+
+
+def build(parts: Sequence[Unit]) -> Path:
+    """The library made of `parts`, from the cache if it is there."""
+    sources = locations.bundled("csrc")
+    content = hashlib.sha256()
+    for path in sorted(sources.rglob("*.*")):
+        content.update(path.relative_to(sources).as_posix().encode() + path.read_bytes())
+    recipe = [_COMMON_FLAGS, [(unit.source, unit.flags) for unit in parts]]
+    folder = locations.cache("kernels") / digest(
+        [content.hexdigest(), recipe, sysconfig.get_config_var("SOABI")]
+    )
+    library = folder / LIBRARY
+    if library.exists():
+        return library
+
+    folder.mkdir(exist_ok=True)
+    # The operating system frees this lock when a build is killed.
+    with FileLock(folder / "lock"):
+        if not library.exists():
+            (folder / "build.ninja").write_text(_ninja_file(parts, sources))
+            log.info("Compiling the kernels, once; this takes about half a minute.")
+            _run_ninja(folder)
+            (folder / "linked.so").replace(library)
+    return library
+
+
+def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:
+    wanted = shlex.split(os.environ.get("CXX") or "c++")
+    if shutil.which(wanted[0]) is None:
+        raise BuildError(f"no C++ compiler: {wanted[0]} was not found (install g++, or set CXX)")
+    nvcc = find_nvcc()
+    with_cuda = any(unit.is_cuda for unit in parts)
+    if with_cuda and nvcc is None:
+        raise BuildError("no CUDA compiler: nvcc was not found (install it, or set CUDA_HOME)")
+
+    headers = [_TORCH / "include", pybind11.get_include(), sysconfig.get_path("include")]
+    cxx = [*wanted, *_COMMON_FLAGS, *(f"-isystem{folder}" for folder in headers)]
+    cuda = [str(nvcc), "-std=c++17", "-Xcompiler=-fPIC,-fvisibility=hidden"]
+
+    def rule(output: str, inputs: Sequence[str], command: Sequence[str]) -> str:
+        line = shlex.join([*command, "-o", output]).replace("$", "$$")
+        return f"build {output}: run {' '.join(inputs)}\n  line = {line}\n"
+
+    text = "rule run\n  command = $line\n"
+    for unit in parts:
+        command = [*(cuda if unit.is_cuda else cxx), f"-I{sources}", *unit.flags]
+        text += rule(f"{unit.name}.o", [], [*command, "-c", str(sources / unit.source)])
+    objects = [f"{unit.name}.o" for unit in parts]
+    # nvcc knows where its own runtime library is, and links it statically.
+    linker = [str(nvcc)] if with_cuda else wanted
+    libraries = [f"-L{_TORCH / 'lib'}", "-ltorch_cpu", *(["-ltorch_cuda"] if with_cuda else [])]
+    return text + rule("linked.so", objects, [*linker, "-shared", *objects, *libraries])
+
+
+def _run_ninja(folder: Path) -> None:
+    program = shutil.which("ninja", path=ninja.BIN_DIR or None) or "ninja"
+    report = folder / "build.log"
+    with report.open("w") as output:
+        done = subprocess.run([program], cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+    if done.returncode != 0:
+        raise BuildError(f"the kernels did not compile; the compiler's output is in {report}")

@@ -1,0 +1,60 @@
+"""Loads the compiled extension, once in a process."""
+
+import importlib.util
+import threading
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from repro.ops import build, registration
+
+Backend = Literal["native", "reference"]
+
+_lock = threading.Lock()
+_module: ModuleType | None = None
+
+
+def extension() -> ModuleType:
+    """The extension, built if need be. Loading it fills `torch.ops.repro`."""
+    global _module
+    if _module is None:
+        with _lock:
+            _module = _module or load(build.build(build.units(_architectures())))
+    return _module
+
+
+def load(library: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(library.stem, library)
+    assert spec is not None
+    assert spec.loader is not None
+    try:
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    except ImportError as error:
+        raise build.BuildError(f"{library} does not load; delete it to rebuild: {error}") from error
+    registration.register(module)
+    return module
+
+
+def has_cuda_kernels() -> bool:
+    return bool(_architectures())
+
+
+def needs_gradient(*tensors: Tensor) -> bool:
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+
+
+def check_faults(device: torch.device) -> None:
+    """Wait for the device, and raise if a kernel has met a bad index since the last call."""
+    extension()
+    torch.ops.repro.check_faults(torch.empty(0, device=device))
+
+
+def _architectures() -> list[str]:
+    if not torch.cuda.is_available() or build.find_nvcc() is None:
+        return []
+    capabilities = {torch.cuda.get_device_capability(i) for i in range(torch.cuda.device_count())}
+    return [f"{major}{minor}" for major, minor in sorted(capabilities)]

@@ -1,0 +1,44 @@
+import shutil
+
+import pytest
+import torch
+
+from repro import locations
+from repro.errors import InputError, ReproError
+from repro.ops import build, native, selfcheck
+from repro.ops.backend import choose_device, choose_engine
+from tests.conftest import CPU
+
+
+def test_every_native_back_end_passes_the_self_check(device):
+    assert selfcheck.disagreements(device) == []
+
+
+@pytest.mark.parametrize("damage", [lambda x: x * 1.01, lambda x: x * torch.nan])
+def test_a_build_with_a_wrong_gradient_is_refused(engine, monkeypatch, damage):
+    real = torch.ops.repro.listen_backward
+    monkeypatch.setattr(torch.ops.repro, "listen_backward", lambda *a: map(damage, real(*a)))
+    with pytest.raises(ReproError, match=r"refusing the native kernels.*listen's gradient"):
+        choose_engine.__wrapped__(CPU, "auto")
+
+
+def test_a_filled_cache_needs_no_compiler(engine, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert build.build(build.units(native._architectures())).exists()
+
+
+def test_changed_sources_are_built_again_and_a_failure_names_the_log(engine, monkeypatch, tmp_path):
+    shutil.copytree(locations.bundled("csrc"), tmp_path / "a $b c")
+    monkeypatch.setattr(locations, "bundled", lambda _: tmp_path / "a $b c")
+    monkeypatch.setenv("REPRO_CACHE", str(tmp_path / "cache"))
+    parts = [unit for unit in build.units() if unit.name == "dispatch"]
+    assert build.build(parts).exists()
+    (tmp_path / "a $b c/common/tape.h").write_text("#error changed")
+    with pytest.raises(build.BuildError, match=r"did not compile.*build\.log$"):
+        build.build(parts)
+
+
+@pytest.mark.parametrize("name", ["gpu", "cuda:x", "cuda:", "cuda:99"])
+def test_a_device_that_is_not_there_is_named(name):
+    with pytest.raises(InputError, match=name):
+        choose_device(name)
