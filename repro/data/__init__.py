@@ -1,0 +1,1 @@
+"""Scenes, their pictures, and the split between training and evaluation."""

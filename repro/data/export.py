@@ -1,0 +1,31 @@
+"""Renders scenes into a folder of PNG files."""
+
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+from repro.data.pictures import SCENE_SEED
+from repro.data.raycast import render
+from repro.data.scenes import ATTRIBUTES, MEANINGS, Scenes, draw_scenes
+from repro.files import atomic_write
+
+_SCENES_AT_ONCE = 1000
+
+
+def study_scenes(per_category: int) -> tuple[list[str], Scenes]:
+    """The study's own scenes, under the authors' names: `12_cube_red_up_left_big.png`."""
+    labels = [
+        "_".join(values[i] for values, i in zip(ATTRIBUTES.values(), meaning, strict=True))
+        for meaning in MEANINGS
+    ]
+    names = [f"{i}_{labels[i // per_category]}.png" for i in range(len(labels) * per_category)]
+    return names, draw_scenes(per_category, SCENE_SEED)
+
+
+def export(names: list[str], scenes: Scenes, folder: Path, device: torch.device) -> None:
+    for index in torch.arange(len(names)).split(_SCENES_AT_ONCE):
+        pictures = render(scenes.select(index).to(device)).cpu().numpy()
+        for i, picture in zip(index.tolist(), pictures, strict=True):
+            with atomic_write(folder / names[i]) as file:
+                Image.fromarray(picture).save(file, format="png")

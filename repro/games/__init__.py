@@ -1,0 +1,1 @@
+"""The games, and the training machinery that they share."""

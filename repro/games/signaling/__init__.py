@@ -1,0 +1,1 @@
+"""The image signaling game of Bernard and Mickus (2023)."""

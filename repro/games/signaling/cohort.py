@@ -1,0 +1,149 @@
+"""Everything that a cohort's training reads and changes. Each tensor's first axis is the run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from repro.data.split import Split, draw_split
+from repro.games.protocol import Run
+from repro.games.signaling import adversary
+from repro.games.signaling.agents import AGENTS, agents_layout
+from repro.games.signaling.encoders import Encoder, encoder_for
+from repro.games.signaling.objective import choices_of
+from repro.games.signaling.settings import DESIGN, SignalingSettings
+from repro.games.weights import Layout, Weights, under
+from repro.ops.backend import Engine
+from repro.ops.episodes import Population
+from repro.ops.uniform import make_keys
+
+SignalingRun = Run[SignalingSettings]
+
+
+class EncoderState(NamedTuple):
+    weights: Tensor  # [size]
+    moments: Tensor  # [2, channels]
+
+
+class State(NamedTuple):
+    weights: Tensor  # [R, size]
+    square_avg: Tensor  # [R, size] RMSProp's
+    moments: Tensor  # [R, 2 agents, 2, channels] batch norm's
+    rewards: Tensor  # [R, 2 agents, window] recent batches' mean rewards, as a ring
+    tallies: Tensor  # [R, 2, C, C] the adversary's
+
+
+@dataclass(frozen=True)
+class Cohort:
+    settings: SignalingSettings  # one run's; read only what all runs of a shape share
+    engine: Engine
+    encoder: Encoder
+    layout: Layout
+    pixels: Tensor  # [N, ...] the one tensor without a run axis
+    encodings: Tensor | None  # [R, 2 agents, N, H] the frozen encoders' outputs
+    keys: Tensor  # [R, 2]
+    choices: Tensor  # [R, choices]
+    adversarial: Tensor  # [R]
+    split: Split
+    state: State
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, runs: slice) -> "Cohort":
+        """A view of some runs: changing it changes the whole."""
+
+        def part(value: Any) -> Any:
+            return type(value)(*map(part, value)) if isinstance(value, tuple) else value[runs]
+
+        names = ["keys", "choices", "adversarial", "split", "state"]
+        names += [] if self.encodings is None else ["encodings"]
+        return replace(self, **{name: part(getattr(self, name)) for name in names})
+
+    def batches(self) -> list[slice]:
+        """The runs that PyTorch may compute together.
+
+        Its CPU kernels round differently with the shape of a batch, so there each run goes alone.
+        """
+        if self.engine.device.type == "cpu":
+            return [slice(run, run + 1) for run in range(len(self))]
+        return [slice(None)]
+
+    def training_population(self) -> Population:
+        weights = adversary.distractor_weights(
+            self.state.tallies, self.adversarial, self.split.is_base
+        )
+        return self.split.training._replace(distractor_weights=weights)
+
+    def see_in_training(self, agent: int, weights: Weights, pictures: Tensor) -> Tensor:
+        """An agent's encodings [R, ..., H] of picture indices [R, ...]."""
+        if self.encodings is not None:
+            return self.see(agent, pictures)
+        pixels, moments = self.pixels[pictures.flatten(1)], self.state.moments[:, agent]
+        codes = self.encoder.forward(under("encoder", weights), moments, pixels, training=True)
+        return codes.view(*pictures.shape, -1)
+
+    def see(self, agent: int, pictures: Tensor) -> Tensor:
+        """The same in evaluation mode."""
+        index = pictures.flatten(1)
+        if self.encodings is not None:
+            _, agents, count, hidden = self.encodings.shape
+            first = (torch.arange(len(self), device=index.device)[:, None] * agents + agent) * count
+            rows = self.encodings.view(-1, hidden).index_select(0, (first + index).flatten())
+            return rows.view(*pictures.shape, hidden)
+        flat, moments = self.encoder_weights(agent), self.state.moments[:, agent]
+        codes = self.encoder.evaluate(flat, moments, self.pixels, index, self.engine)
+        return codes.view(*pictures.shape, -1)
+
+    def encoder_weights(self, agent: int) -> Tensor:
+        """The part of the weights that is an unfrozen agent's encoder."""
+        return self.state.weights[:, self.layout.span(f"{AGENTS[agent]}.encoder")]
+
+
+def make_cohort(
+    runs: Sequence[SignalingRun],
+    engine: Engine,
+    pixels: Tensor,
+    pretrained: Sequence[Sequence[EncoderState]],
+) -> Cohort:
+    """A cohort at step 0. `pretrained` has each run's two encoders, or none."""
+    settings, device, R = runs[0].settings, engine.device, len(runs)
+    encoder, layout = encoder_for(settings), agents_layout(settings)
+    cells = [[getattr(run.settings, name) for name in DESIGN] for run in runs]
+    keys = make_keys(([run.seed, cell] for run, cell in zip(runs, cells, strict=True)), device)
+    split = draw_split([run.seed for run in runs], settings.pictures_per_category, device)
+    state = State(
+        weights=layout.initial(keys, engine.backend),
+        square_avg=torch.zeros(R, layout.size, device=device),
+        moments=encoder.initial_moments().repeat(R, len(AGENTS), 1, 1).to(device),
+        rewards=torch.zeros(R, len(AGENTS), settings.baseline_window, device=device),
+        tallies=adversary.initial_tallies(split.is_base.shape[1]).repeat(R, 1, 1, 1).to(device),
+    )
+    shape = R, len(AGENTS), len(pixels), settings.hidden
+    cohort = Cohort(
+        settings=settings,
+        engine=engine,
+        encoder=encoder,
+        layout=layout,
+        pixels=pixels,
+        encodings=torch.zeros(shape, device=device) if settings.frozen else None,
+        keys=keys,
+        choices=torch.tensor([choices_of(run.settings) for run in runs], device=device),
+        adversarial=torch.tensor([run.settings.adversarial for run in runs], device=device),
+        split=split,
+        state=state,
+    )
+
+    everything = torch.arange(len(pixels), device=device)[None]
+    for run, encoders in enumerate(pretrained):
+        for agent, stored in enumerate(encoders):
+            weights, moments = (tensor.to(device)[None] for tensor in stored)
+            state.moments[run, agent] = moments[0]
+            if cohort.encodings is None:
+                cohort.encoder_weights(agent)[run] = weights[0]
+            else:
+                codes = encoder.evaluate(weights, moments, pixels, everything, engine)
+                cohort.encodings[run, agent] = codes[0]
+    return cohort

@@ -1,0 +1,103 @@
+"""The signaling game, as a study sees it."""
+
+import time
+from collections.abc import Hashable, Sequence
+from functools import partial
+from pathlib import Path
+
+from torch import Tensor
+
+from repro.data.scenes import MEANINGS
+from repro.games.checkpoints import save_tensors
+from repro.games.loop import drive, wait_for
+from repro.games.protocol import Finished, Preparation, Workshop
+from repro.games.signaling.agents import AGENTS, agents_layout
+from repro.games.signaling.cohort import Cohort, EncoderState, SignalingRun, make_cohort
+from repro.games.signaling.encoders import encoder_for, resident_pixels
+from repro.games.signaling.objective import Choices
+from repro.games.signaling.outcome import outcome_of
+from repro.games.signaling.pretraining import pretrained_encoder, recipes_for
+from repro.games.signaling.settings import SignalingSettings
+from repro.games.signaling.step import Stepper
+from repro.games.signaling.training import CohortTraining
+from repro.ops.backend import Engine
+from repro.records.store import Store
+
+# These are values in tensors, or spent before the game starts, so they may differ in a cohort.
+_PER_RUN = {
+    *Choices._fields,
+    *("adversarial", "entropy", "pretraining"),
+    *("classifier_steps", "autoencoder_steps", "pretraining_rate"),
+}
+_TIMING_SECONDS = 0.3
+
+
+class SignalingGame:
+    settings_type = SignalingSettings
+
+    def shape(self, settings: SignalingSettings) -> Hashable:
+        return tuple(settings.model_dump(exclude=_PER_RUN).values())
+
+    def steps(self, settings: SignalingSettings) -> int:
+        return settings.total_steps
+
+    def memory(self, settings: SignalingSettings) -> tuple[int, int]:
+        s, pictures = settings, len(MEANINGS) * settings.pictures_per_category
+        encoding = 3 * s.batch_size * encoder_for(s).activation_bytes()
+        stored = 4 * 2 * pictures * s.hidden if s.frozen else 0
+        lstms = 4 * s.batch_size * (s.max_len + 1) * (24 * s.hidden + 4 * s.alphabet)
+        evaluation = 4 * s.evaluation_episodes * (10 * s.hidden + 12 * s.max_len)
+        split_and_weights = 48 * pictures + 4 * 8 * agents_layout(s).size
+        shared = 2 * pictures * 3 * s.resolution**2
+        return shared, encoding + stored + lstms + evaluation + split_and_weights
+
+    def time_step(self, runs: Sequence[SignalingRun], engine: Engine) -> float:
+        cohort = make_cohort(runs, engine, _pixels(runs[0].settings, engine), [])
+        stepper, steps, taken, spent = Stepper(cohort), 1, 0, 0.0
+        while spent < _TIMING_SECONDS or (engine.device.type == "cuda" and taken < 8):
+            steps = min(max(taken, 1), cohort.settings.steps_per_epoch)
+            started = time.perf_counter()
+            stepper.take(0, steps)
+            wait_for(engine.device)
+            last = time.perf_counter() - started
+            taken, spent = taken + steps, spent + last
+        return last / steps
+
+    def preparations(self, run: SignalingRun, store: Store) -> list[Preparation]:
+        return [
+            Preparation(recipe.id, recipe.steps, partial(pretrained_encoder, recipe))
+            for recipe in recipes_for(run)
+            if not store.encoder_path(recipe.id).exists()
+        ]
+
+    def train(self, runs: Sequence[SignalingRun], workshop: Workshop) -> list[Finished]:
+        engine, store = workshop.engine, workshop.store
+        pretrained = [[pretrained_encoder(r, workshop) for r in recipes_for(run)] for run in runs]
+        cohort = make_cohort(runs, engine, _pixels(runs[0].settings, engine), pretrained)
+        training = CohortTraining(cohort, [store.checkpoint_path(run.id) for run in runs])
+        drive(training, workshop)
+
+        finished = []
+        for index, run in enumerate(runs):
+            outcome = outcome_of(training, index)
+            if outcome.reported_epoch is not None:
+                step = outcome.reported_epoch * run.settings.steps_per_epoch
+                best = training.at_best_epoch(index)
+                _save_agents(store.weights_path(run.id), best, pretrained[index], step)
+            finished.append(Finished(outcome, float(training.journal.seconds[index])))
+        return finished
+
+
+def _pixels(settings: SignalingSettings, engine: Engine) -> Tensor:
+    return resident_pixels(encoder_for(settings), settings.pictures_per_category, engine.device)
+
+
+def _save_agents(path: Path, run: Cohort, pretrained: Sequence[EncoderState], step: int) -> None:
+    """Both agents whole, by name, with their encoders even if those were frozen."""
+    tensors = {name: w[0] for name, w in run.layout.unpack(run.state.weights).items()}
+    for index, agent in enumerate(AGENTS):
+        tensors[f"{agent}.encoder.moments"] = run.state.moments[0, index]
+        if run.settings.frozen:
+            encoder = run.encoder.layout.unpack(pretrained[index].weights[None])
+            tensors |= {f"{agent}.encoder.{name}": w[0] for name, w in encoder.items()}
+    save_tensors(path, tensors, step)

@@ -1,0 +1,85 @@
+"""REINFORCE with the paper's design choices: its equations 1, 5 and 6."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from repro.games.signaling.settings import SignalingSettings
+from repro.ops.speak import Speech
+
+
+class Choices(NamedTuple):
+    """Each run's values, [R, 1]; switches are 0 or 1. The order is that of csrc/cpu/kernels.h."""
+
+    learning_rate: Tensor
+    gradient_clip: Tensor
+    sender_entropy: Tensor
+    receiver_entropy: Tensor
+    cap_cost: Tensor
+    length_cost: Tensor
+    confidence: Tensor
+    baseline: Tensor
+    shared_reward: Tensor
+    summed_entropy: Tensor
+    confidence_of_choice: Tensor
+
+
+class StepLog(NamedTuple):
+    """Batch means, [R] each."""
+
+    loss: Tensor
+    ce: Tensor
+    length: Tensor
+    entropy: Tensor
+
+
+def choices_of(settings: SignalingSettings) -> list[float]:
+    values = {name: float(getattr(settings, name)) for name in Choices._fields}
+    values["gradient_clip"] = settings.gradient_clip or math.inf
+    values["sender_entropy"] *= settings.entropy
+    values["receiver_entropy"] *= settings.entropy
+    return list(values.values())
+
+
+def objective(
+    speech: Speech, scores: Tensor, pointing: Tensor, recent_rewards: Tensor, choices: Choices
+) -> tuple[StepLog, Tensor]:
+    """The loss with its log, and both agents' mean rewards [R, 2].
+
+    `scores` [R, B, 2] are the target's and the distractor's. The receiver's choice is drawn from
+    `pointing` [R, B, 2], once for each agent's reward. `recent_rewards` [R, 2] are the baselines.
+    """
+    length, max_len = speech.lengths, speech.symbols.shape[2]
+    log_p = scores.log_softmax(2)
+    p_target = log_p[..., 0].detach().exp()
+    confidence = choices.confidence > 0
+
+    sender_wins, receiver_wins = (pointing < p_target[..., None]).unbind(2)
+    receiver_wins = sender_wins.where(choices.shared_reward > 0, receiver_wins)
+    costs = choices.cap_cost * (length >= max_len) + 1 - 1 / (1 + choices.length_cost * length)
+    r_sender = p_target.where(confidence, sender_wins) - costs
+    r_receiver = p_target.where(confidence, receiver_wins)
+    b_sender, b_receiver = (choices.baseline * recent_rewards).split(1, dim=1)
+
+    picks_target = receiver_wins | (confidence & (choices.confidence_of_choice == 0))
+    log_p_choice = log_p[..., 0].where(picks_target, log_p[..., 1])
+    step_entropy = speech.entropy / length
+    h_sender = speech.entropy.where(choices.summed_entropy > 0, step_entropy)
+    h_receiver = -(log_p.exp() * log_p).sum(2)
+
+    loss = (
+        reinforce(r_sender - b_sender, speech.log_prob)
+        + reinforce(r_receiver - b_receiver, log_p_choice)
+        - choices.sender_entropy * h_sender
+        - choices.receiver_entropy * h_receiver
+    )
+    log = StepLog(loss.mean(1), p_target.mean(1), length.float().mean(1), step_entropy.mean(1))
+    return log, torch.stack([r_sender, r_receiver], dim=1).mean(2)
+
+
+def reinforce(advantage: Tensor, log_prob: Tensor) -> Tensor:
+    if advantage.shape != log_prob.shape:
+        raise ValueError(f"rewards are {list(advantage.shape)}, not {list(log_prob.shape)}")
+    return -advantage * log_prob

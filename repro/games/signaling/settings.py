@@ -1,0 +1,70 @@
+"""The game's settings. Defaults are the paper's, under the conventions of the authors' code."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from repro.games.protocol import Settings
+
+DESIGN = ("pretraining", "frozen", "adversarial", "entropy", "confidence", "baseline")
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Rate = Annotated[float, Field(gt=0, le=1e30)]
+Cost = Annotated[float, Field(ge=0, le=1e30)]
+Channels = Annotated[int, Field(ge=16, le=1024, multiple_of=16)]
+
+
+class SignalingSettings(Settings):
+    pretraining: Literal["none", "autoencoder", "category", "feature"] = "none"
+    frozen: bool = False
+    adversarial: bool = False
+    entropy: bool = False
+    confidence: bool = False
+    baseline: bool = False
+
+    encoder: Literal["paper", "compact"] = "paper"
+    resolution: Literal[8, 16, 32, 64, 128] = 128
+    patch_channels: Channels = 16
+    block_channels: Channels = 32
+    pictures_per_category: int = Field(1000, ge=5, le=10_000)
+    hidden: int = Field(50, ge=1, le=800)
+    symbols: int = Field(16, ge=1, le=1023)
+    max_len: int = Field(10, ge=1, le=64)
+
+    epochs: int = Field(100, ge=1, le=2000)
+    steps_per_epoch: Count = 1000
+    batch_size: int = Field(128, ge=2, le=65_536)
+    learning_rate: Rate = 1e-4
+    sender_entropy: Cost = 0.01
+    receiver_entropy: Cost = 0.001
+    evaluation_episodes: int = Field(8192, ge=256, le=262_144, multiple_of=256)
+
+    classifier_steps: Count = 5000
+    autoencoder_steps: Count = 40_000
+    pretraining_rate: Rate = 3e-4
+
+    # Where the authors' code differs from the paper's text; see docs/conventions.md.
+    cap_cost: Cost = 1.0
+    length_cost: Cost = 0.0
+    gradient_clip: Cost = 1.0
+    shared_reward: bool = False
+    baseline_window: int = Field(100, ge=1, le=100_000)
+    summed_entropy: bool = False
+    confidence_of_choice: bool = False
+    adversarial_decay: float = Field(0.99, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.frozen and self.pretraining == "none":
+            raise ValueError("frozen = true needs a pretraining objective")
+        if self.encoder == "paper" and self.resolution != 128:
+            raise ValueError("the paper encoder needs resolution = 128")
+        return self
+
+    @property
+    def alphabet(self) -> int:
+        return self.symbols + 1
+
+    @property
+    def total_steps(self) -> int:
+        return self.epochs * self.steps_per_epoch

@@ -1,0 +1,1 @@
+"""Corpora of messages and their metrics. Nothing here imports torch."""

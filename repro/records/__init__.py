@@ -1,0 +1,1 @@
+"""Finished runs as plain data, and the folders that hold them. Nothing here imports torch."""

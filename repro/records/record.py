@@ -1,0 +1,89 @@
+"""The record format."""
+
+import gzip
+import json
+import zlib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from repro.errors import ReproError, explain
+from repro.files import atomic_write
+
+FORMAT = 1
+SUFFIX = ".json.gz"
+
+Value = bool | int | float | str
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Provenance(_Part):
+    version: str
+    torch: str
+    device: str
+    backend: str
+    cohort_size: int
+    seconds: float  # the cohort's wall time, over all sittings
+
+
+class Lexicon(_Part):
+    """The messages of the reported epoch."""
+
+    attributes: dict[str, list[str]]  # each attribute's values
+    # A meaning (an index into each attribute's values), a message, and how often it was sent.
+    entries: list[tuple[list[int], list[int], int]]
+
+
+class Outcome(_Part):
+    """What training found. It holds no trace of where or when it ran."""
+
+    failed: bool  # the weights stopped being finite; `epochs` ends before that
+    first_losses: list[float | None]
+    epochs: dict[str, list[float | None]]  # each metric after each epoch
+    reported_epoch: int | None  # counted from 1
+    metrics: dict[str, float | None]  # at the reported epoch
+    lexicon: Lexicon | None
+
+
+class Design(_Part):
+    """What a run is, and which study it belongs to."""
+
+    id: str
+    game: str
+    study: str
+    profile: str
+    axes: list[str]  # the settings that the study varies
+    seed: int
+    settings: dict[str, Value]
+
+
+class Record(Design):
+    format: Literal[1] = 1
+    outcome: Outcome
+    provenance: Provenance
+
+
+def write_record(record: Record, path: Path) -> None:
+    with atomic_write(path) as file:
+        file.write(gzip.compress(record.model_dump_json().encode(), mtime=0))
+
+
+def read_record(path: Path) -> Record:
+    advice = "move it away, and its run will be trained again"
+    try:
+        data = json.loads(gzip.decompress(path.read_bytes()))
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise ReproError(f"{path} is damaged ({error}); {advice}") from error
+    version = data.get("format") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise ReproError(
+            f"{path} has format {version}, and this repro reads up to {FORMAT}; upgrade repro"
+        )
+    try:
+        return Record.model_validate(data)
+    except ValidationError as error:
+        raise ReproError(f"{path} is damaged ({explain(error)}); {advice}") from error

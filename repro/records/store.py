@@ -1,0 +1,75 @@
+"""One study's folder."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from repro.errors import InputError, ReproError
+from repro.records.record import SUFFIX, Design, Record, read_record, write_record
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    def record_path(self, run_id: str) -> Path:
+        return self.folder / "records" / f"{run_id}{SUFFIX}"
+
+    def checkpoint_path(self, run_id: str) -> Path:
+        return self.folder / "checkpoints" / f"{run_id}.safetensors"
+
+    def weights_path(self, run_id: str) -> Path:
+        return self.folder / "weights" / f"{run_id}.safetensors"
+
+    def encoder_path(self, encoder_id: str) -> Path:
+        """Pretrained encoders serve every study in the output folder."""
+        return self.folder.parent / ".encoders" / f"{encoder_id}.safetensors"
+
+    def records(self) -> list[Record]:
+        paths = sorted((self.folder / "records").glob(f"[!.]*{SUFFIX}"))
+        return [read_record(path) for path in paths]
+
+    def add(self, record: Record) -> None:
+        write_record(record, self.record_path(record.id))
+        self.checkpoint_path(record.id).unlink(missing_ok=True)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other commands from training here. The lock dies with its process."""
+        lock = FileLock(self.folder / ".lock", blocking=False)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout as error:
+            raise ReproError(f"another command is training in {self.folder}") from error
+        except OSError as error:
+            raise InputError(f"cannot write to {self.folder}: {error.strerror}") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def stores_in(folder: Path) -> list[Store]:
+    """The studies with records in an output folder, or the one study that `folder` is."""
+    candidates = [folder, *sorted(folder.glob("*/"))]
+    return [Store(path) for path in candidates if any(path.glob(f"records/[!.]*{SUFFIX}"))]
+
+
+def difference(runs: Sequence[Design]) -> str | None:
+    """Why these runs must not share a table, if they differ in more than their seeds and axes."""
+    axes = {axis for run in runs for axis in run.axes}
+
+    def fixed(run: Design) -> dict[str, object]:
+        settings = {key: value for key, value in run.settings.items() if key not in axes}
+        return {"game": run.game, **settings, "profile": run.profile}
+
+    first = fixed(runs[0]) if runs else {}
+    for run in runs:
+        for key, value in fixed(run).items():
+            if first.get(key, value) != value:
+                return f"{key} is {first[key]} in some and {value} in others"
+    return None

@@ -1,0 +1,74 @@
+import itertools
+from collections import Counter
+
+import numpy as np
+import pytest
+from rapidfuzz.distance import Levenshtein
+from scipy import stats
+from sklearn.tree import DecisionTreeClassifier
+
+from repro.language import correlation
+from repro.language.corpus import Corpus
+from repro.language.correlation import meaning_form_correlation
+from repro.language.probes import probe_attributes
+
+FOUR_MEANINGS = [[0, 0], [0, 1], [1, 0], [1, 1]]
+
+
+def noisy_corpus(size):
+    rng = np.random.default_rng(0)
+    meanings = rng.integers(2, size=(size, 3))
+    symbols = np.hstack([meanings[:, :2] + [1, 3], rng.integers(3, size=(size, 2))])
+    symbols[rng.random(size) < 0.2, 0] = 1
+    return Corpus.cut(symbols, meanings)
+
+
+def multiset_jaccard(a, b):
+    return 1 - (Counter(a) & Counter(b)).total() / (Counter(a) | Counter(b)).total()
+
+
+@pytest.mark.parametrize(
+    ("distance", "of_a_pair"),
+    [
+        (correlation.jaccard, multiset_jaccard),
+        (correlation.levenshtein, Levenshtein.distance),
+        (correlation.normalised_levenshtein, Levenshtein.normalized_distance),
+    ],
+)
+def test_the_correlation_is_scipys_over_all_pairs(distance, of_a_pair):
+    corpus = noisy_corpus(120)
+    form = [round(of_a_pair(*pair), 12) for pair in itertools.combinations(corpus.lists(), 2)]
+    meaning = [(a != b).sum() for a, b in itertools.combinations(corpus.meanings, 2)]
+    expected = stats.pearsonr(form, meaning).statistic, stats.spearmanr(form, meaning).statistic
+    assert meaning_form_correlation(corpus, distance) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("messages", "expected"),
+    [
+        ([[1, 3, 0, 1, 1], [1, 4, 0, 2, 2], [2, 3, 0, 2, 2], [2, 4, 0, 1, 1]], 1),
+        ([[0, 0, 0], [2, 0, 0], [1, 0, 0], [1, 2, 0]], 0.632456),
+        ([[0, 1, 3], [0, 1, 4], [0, 2, 3], [0, 2, 4]], None),
+    ],
+)
+def test_what_follows_an_end_mark_is_not_compared(messages, expected):
+    found = meaning_form_correlation(Corpus.cut(messages, FOUR_MEANINGS), correlation.levenshtein)
+    assert found.spearman == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_probe_is_a_tree_on_every_message():
+    corpus = noisy_corpus(500)
+    bags = corpus.bags()
+    for values, probe in zip(corpus.meanings.T, probe_attributes(corpus), strict=True):
+        tree = DecisionTreeClassifier(max_depth=64).fit(bags, values)
+        assert probe.fitted == pytest.approx(tree.score(bags, values))
+
+
+def test_cross_validation_sees_through_a_memorised_attribute():
+    rng = np.random.default_rng(0)
+    meanings = rng.integers(2, size=(600, 2))
+    corpus = Corpus.cut(np.hstack([meanings[:, :1] + 1, rng.integers(3, 30, (600, 6))]), meanings)
+    named, unnamed = probe_attributes(corpus)
+    assert named == (1, 1)
+    assert unnamed.fitted > 0.99
+    assert unnamed.cross_validated == pytest.approx(0.5, abs=0.08)

@@ -1,0 +1,54 @@
+import errno
+import gzip
+import os
+
+import pytest
+
+from repro.errors import ReproError
+from repro.records.store import Store
+from tests.records.made_up import made_up
+
+
+def test_a_record_comes_back_whole(tmp_path):
+    store, record = Store(tmp_path), made_up(baseline=True, learning_rate=1.0, epochs=1)
+    store.add(record)
+    (found,) = store.records()
+    assert found == record
+    assert list(map(type, found.settings.values())) == list(map(type, record.settings.values()))
+
+
+def test_a_failed_write_names_the_file_and_leaves_the_old_one(tmp_path, monkeypatch):
+    store, record = Store(tmp_path), made_up()
+    store.add(record)
+
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(ReproError, match=f"cannot write .*{record.id}.*No space left"):
+        store.add(made_up(metrics={"ce": 0.1}))
+    assert store.records() == [record]
+    assert len(list((tmp_path / "records").iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is damaged"),
+        (b"not gzip", "is damaged"),
+        (gzip.compress(b"{}" * 99)[:20], "is damaged"),
+        (gzip.compress(b'{"format": 1}'), "is damaged"),
+        (gzip.compress(b'{"format": 2}'), "has format 2"),
+    ],
+)
+def test_an_unreadable_record_is_named(tmp_path, content, message):
+    (tmp_path / "records").mkdir()
+    (tmp_path / "records/abc.json.gz").write_bytes(content)
+    with pytest.raises(ReproError, match=f"abc.json.gz {message}"):
+        Store(tmp_path).records()
+
+
+def test_one_command_at_a_time_trains_in_a_folder(tmp_path):
+    refusal = pytest.raises(ReproError, match="another command")
+    with Store(tmp_path).exclusive(), refusal, Store(tmp_path).exclusive():
+        pass
