@@ -1,0 +1,1 @@
+"""Tables, verdicts and figures, made from records alone. Nothing here imports torch."""

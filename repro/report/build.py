@@ -1,0 +1,91 @@
+"""Writes an output folder from the records in one."""
+
+import base64
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import matplotlib
+import pandas as pd
+
+from repro import __version__
+from repro.errors import InputError
+from repro.files import atomic_write, write_text
+from repro.records.store import Store, difference, stores_in
+from repro.report.findings import Findings, Reporter, counted
+from repro.report.signaling.reporter import report_signaling
+
+REPORTERS: dict[str, Reporter] = {"signaling": report_signaling}
+
+_COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "high", "n", "verdict"]
+
+
+@dataclass(frozen=True)
+class Section:
+    study: str
+    profile: str
+    source: str  # what stands behind every table
+    hardware: list[str]
+    findings: Findings
+
+
+@matplotlib.rc_context({"text.parse_math": False})  # a dollar sign in a label is only that
+def write_report(folder: Path, out: Path) -> list[Section]:
+    sections = [_section(store) for store in stores_in(folder)]
+    if not sections:
+        raise InputError(f"there are no records in {folder}")
+    pictures = {section.study: _write_study(section, out / section.study) for section in sections}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("repro.report", "."), autoescape=True
+    )
+    page = templates.get_template("report.html.jinja")
+    html = page.render(sections=sections, pictures=pictures, version=__version__)
+    write_text(out / "report.html", html)
+    return sections
+
+
+def _section(store: Store) -> Section:
+    records = store.records()
+    mismatch = difference(records)
+    if mismatch:
+        raise InputError(f"the records in {store.folder} cannot share a table: {mismatch}")
+    first = records[0]
+    if first.game not in REPORTERS:
+        raise InputError(f"{store.folder} holds records of an unknown game, {first.game!r}")
+    seeds = counted(len({record.seed for record in records}), "seed")
+    return Section(
+        study=store.folder.resolve().name,
+        profile=first.profile,
+        source=f"{first.profile} profile, {counted(len(records), 'run')}, {seeds}",
+        hardware=sorted({f"{r.provenance.device}, {r.provenance.backend} ops" for r in records}),
+        findings=REPORTERS[first.game](records),
+    )
+
+
+def _write_study(section: Section, folder: Path) -> dict[str, str]:
+    """Returns each chart as base64, for the page."""
+    findings = section.findings
+    write_text(folder / "runs.csv", findings.runs.to_csv(index=False))
+    if findings.comparisons:
+        rows = [
+            (c.table, c.row, c.metric, c.reported, *c.ours[1:4], c.ours.n, c.verdict)
+            for c in findings.comparisons
+        ]
+        comparison = pd.DataFrame(rows, columns=_COMPARISON_COLUMNS)
+        write_text(folder / "comparison.csv", comparison.to_csv(index=False))
+    for table in findings.tables:
+        path = folder / "tables" / table.name
+        write_text(path.with_suffix(".md"), table.markdown(section.source))
+        write_text(path.with_suffix(".tex"), table.latex(section.source))
+        write_text(path.with_suffix(".csv"), table.csv(section.profile))
+
+    pictures = {}
+    for chart in findings.charts:
+        chart.figure.suptitle(section.source, fontsize="medium")
+        png = io.BytesIO()
+        chart.figure.savefig(png, format="png", dpi=150)
+        with atomic_write(folder / "figures" / f"{chart.name}.png") as file:
+            file.write(png.getvalue())
+        pictures[chart.name] = base64.b64encode(png.getvalue()).decode()
+    return pictures

@@ -1,0 +1,59 @@
+"""The signaling study's figures."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from repro.records.record import Record
+from repro.report.findings import Chart
+from repro.report.verdicts import Comparison
+
+_STYLES = {
+    "match": ("#0a6b3d", "o"),
+    "differs": ("#b3261e", "X"),
+    "inconclusive": ("#b58900", "s"),
+    "not judged": ("#566070", "o"),
+}
+_PANELS_ACROSS = 3
+
+
+def agreement(comparisons: Sequence[Comparison]) -> Chart:
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
+    for axes, floor in zip(figure.subplots(1, 2), (-math.inf, 0.9), strict=True):
+        for verdict, (color, marker) in _STYLES.items():
+            points = [
+                (c.reported, c.ours.value)
+                for c in comparisons
+                if c.verdict == verdict and c.ours.value is not None and c.reported >= floor
+            ]
+            if points:
+                x, y = zip(*points, strict=True)
+                axes.scatter(x, y, s=16, color=color, marker=marker, alpha=0.7, label=verdict)
+        axes.axline((1, 1), slope=1, color="#99a0ab", linewidth=1, zorder=0)
+        axes.set(xlabel="paper", ylabel="ours", title="all" if floor < 0 else "reported above 0.9")
+    if figure.axes[0].collections:
+        figure.axes[0].legend(frameon=False)
+    return Chart("ours-against-paper", "Each reported value against ours.", figure)
+
+
+def learning_curves(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str]) -> Chart:
+    curves = pd.DataFrame({r.id: pd.Series(r.outcome.epochs["ce"], dtype=float) for r in records})
+    panels = [axis for axis in axes if runs[axis].nunique() > 1] or ["profile"]
+    across = min(len(panels), _PANELS_ACROSS)
+    down = math.ceil(len(panels) / across)
+    figure = Figure(figsize=(1.5 + 2.8 * across, 0.6 + 2.6 * down), layout="constrained")
+    for index, name in enumerate(panels, start=1):
+        panel = figure.add_subplot(down, across, index)
+        for value, group in runs.groupby(name):
+            curve = curves[group["id"]].mean(axis=1)
+            marker = "." if len(curve) < 20 else ""
+            panel.plot(curve.index + 1, curve, marker=marker, label=f"{value} ({len(group)})")
+        panel.set(title=name, xlabel="epoch", ylabel="c.e.", ylim=(0.45, 1))
+        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        if panel.lines:
+            panel.legend(frameon=False, fontsize="small")
+    caption = "Mean c.e. after each epoch, converged or not, with the number of runs."
+    return Chart("learning-curves", caption, figure)

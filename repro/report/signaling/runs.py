@@ -1,0 +1,84 @@
+"""One row a run, and the groups of runs that the paper speaks of."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from repro.records.record import Record, Value
+from repro.report import statistics
+from repro.report.statistics import Estimate
+
+DESIGN = ["pretraining", "frozen", "adversarial", "entropy", "confidence", "baseline"]
+CONVERGED_CE = 0.6
+
+# For each design choice a value, `any`, or for pretraining `some`. Unnamed choices are `any`.
+Group = Mapping[str, str]
+
+_LETTERS = dict(zip(DESIGN, "PFAHCB", strict=True))
+
+
+def run_table(records: Sequence[Record]) -> pd.DataFrame:
+    columns = list(dict.fromkeys([*DESIGN, *(axis for r in records for axis in r.axes)]))
+    rows = []
+    for record in records:
+        outcome = record.outcome
+        converged = not outcome.failed and (outcome.metrics.get("ce") or 0) >= CONVERGED_CE
+        rows.append(
+            {
+                "seed": record.seed,
+                **{name: _spell(record.settings[name]) for name in columns},
+                "converged": _spell(converged),
+                "failed": _spell(outcome.failed),
+                "epoch": outcome.reported_epoch,
+                **outcome.metrics,
+                "profile": record.profile,
+                "id": record.id,
+            }
+        )
+    frame = pd.DataFrame(rows).astype({"epoch": "Int64"})
+    return frame.sort_values(["seed", *columns], ignore_index=True)
+
+
+def tabulated(runs: pd.DataFrame) -> pd.DataFrame:
+    """The paper leaves runs with both +C and +B out of every table."""
+    return runs[(runs["confidence"] == "no") | (runs["baseline"] == "no")]
+
+
+def select(runs: pd.DataFrame, group: Group) -> pd.DataFrame:
+    for choice, value in group.items():
+        if value != "any":
+            runs = runs[runs[choice] != "none" if value == "some" else runs[choice] == value]
+    return runs
+
+
+def converged_values(runs: pd.DataFrame, metric: str) -> "pd.Series[float]":
+    """NaN where a run leaves the metric undefined."""
+    return runs[runs["converged"] == "yes"].reindex(columns=[metric])[metric].astype(float)
+
+
+def estimate(runs: pd.DataFrame, metric: str) -> Estimate:
+    if metric == "cvg":
+        return statistics.ratio(int((runs["converged"] == "yes").sum()), len(runs))
+    if metric == "mfc_ce_rho":
+        return statistics.rank_correlation(*(converged_values(runs, m) for m in ("mfc", "ce")))
+    return statistics.mean(converged_values(runs, metric))
+
+
+def label(group: Group) -> str:
+    """The paper's notation.
+
+    >>> label({"pretraining": "feature", "frozen": "no", "entropy": "any", "baseline": "yes"})
+    '+P(feature) -F +B'
+    """
+    words = [
+        ("-" if value in ("no", "none") else "+")
+        + _LETTERS[choice]
+        + ("" if value in ("no", "none", "yes", "some") else f"({value})")
+        for choice in DESIGN
+        if (value := group.get(choice, "any")) != "any"
+    ]
+    return " ".join(words) or "all"
+
+
+def _spell(value: Value) -> Value:
+    return ("yes" if value else "no") if isinstance(value, bool) else value

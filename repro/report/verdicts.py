@@ -1,0 +1,44 @@
+"""Our values against a paper's."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from repro.report.statistics import Estimate
+
+JUDGED_PROFILES = ("paper", "compact")
+
+Verdict = Literal["match", "differs", "inconclusive", "not judged"]
+
+_ROUNDING = 1e-9  # so that 0.7 is within 0.1 of 0.8, as it is in decimal
+
+
+class Comparison(NamedTuple):
+    table: str
+    row: int
+    setup: str
+    metric: str
+    reported: float
+    ours: Estimate
+    verdict: Verdict
+
+
+def judge(ours: Estimate, reported: float, tolerance: float, profile: str) -> Verdict:
+    if profile not in JUDGED_PROFILES:
+        return "not judged"
+    lowest, highest = reported - tolerance - _ROUNDING, reported + tolerance + _ROUNDING
+    if ours.value is not None and lowest <= ours.value <= highest:
+        return "match"
+    if ours.low is not None and ours.high is not None:
+        return "differs" if ours.high < lowest or ours.low > highest else "inconclusive"
+    return "inconclusive"
+
+
+def tally(comparisons: Sequence[Comparison], profile: str) -> str:
+    if profile not in JUDGED_PROFILES:
+        return f"The {profile} profile is not judged against the paper."
+    count = Counter(comparison.verdict for comparison in comparisons)
+    return (
+        f"Of the paper's {len(comparisons)} values, {count['match']} match, "
+        f"{count['differs']} differ and {count['inconclusive']} are inconclusive."
+    )

@@ -1,0 +1,57 @@
+"""Groups runs into cohorts, and sizes them for the machine."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import torch
+
+from repro.games.protocol import Game, Run, Settings
+
+# Larger cohorts add little speed, and would hold back the first tables.
+MAX_COHORT = 256
+MEMORY_SHARE = 0.6
+
+
+def cohort_size(game: Game[Any], settings: Settings, device: torch.device) -> int:
+    """A GPU takes as many runs as fit. A core is fastest with one run in its cache."""
+    if device.type == "cpu":
+        return 1
+    free, _ = torch.cuda.mem_get_info(device)
+    return min(MAX_COHORT, runs_that_fit(game, settings, free))
+
+
+def worker_count(game: Game[Any], cells: Sequence[Settings], device: torch.device) -> int:
+    """How many cohorts train at once."""
+    if device.type != "cpu":
+        return 1
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([core_count(), *(runs_that_fit(game, cell, memory) for cell in set(cells))])
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def runs_that_fit(game: Game[Any], settings: Settings, memory: int) -> int:
+    shared, each = game.memory(settings)
+    return max(1, int(memory * MEMORY_SHARE - shared) // each)
+
+
+def form_cohorts(
+    runs: Sequence[Run[Any]],
+    kind: Callable[[Run[Any]], Hashable],
+    size: Callable[[Run[Any]], int],
+) -> list[list[Run[Any]]]:
+    """Cohorts of one kind each, in the order of their first runs."""
+    cohorts: list[list[Run[Any]]] = []
+    filling: dict[Hashable, list[Run[Any]]] = defaultdict(list)
+    for run in runs:
+        cohort = filling[key := kind(run)]
+        if not cohort:
+            cohorts.append(cohort)
+        cohort.append(run)
+        if len(cohort) >= size(run):
+            del filling[key]
+    return cohorts

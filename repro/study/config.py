@@ -1,0 +1,123 @@
+"""Reads a study file, and refuses any key or value that could not be used."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from repro import locations
+from repro.errors import InputError, explain
+from repro.files import read_text
+from repro.games.registry import GAMES
+from repro.records.record import Value
+
+MAX_FILE_BYTES = 1_000_000
+
+Profile = Literal["paper", "compact", "quick"]
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)
+    game: str
+    profile: Profile
+    seeds: int = Field(1, ge=1)
+    first_seed: int = Field(0, ge=0, le=2**31)
+    settings: dict[str, Any] = {}
+    axes: dict[str, list[Any]] = {}
+    exclude: list[dict[str, Any]] = []
+
+
+def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+    """`overrides` are KEY=VALUE. A list makes a setting an axis; one value narrows an axis."""
+    try:
+        data = tomllib.loads(read_text(path, MAX_FILE_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    changes = dict(map(_parse_override, overrides))
+    own = {key: changes.pop(key) for key in Config.model_fields if key in changes}
+    try:
+        config = Config.model_validate(data | own)
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error)}") from error
+
+    for key, value in changes.items():
+        config.settings.pop(key, None)
+        if isinstance(value, list) or key in config.axes:
+            config.axes[key] = value if isinstance(value, list) else [value]
+        else:
+            config.settings[key] = value
+    problem = next(_problems(config), None)
+    if problem:
+        raise InputError(f"{path}: {problem}")
+    return config
+
+
+def shipped_studies(profile: str) -> list[Path]:
+    if profile not in get_args(Profile):
+        raise InputError(f"unknown profile {profile!r}: use {', '.join(get_args(Profile))}")
+    return sorted(locations.bundled("configs").glob(f"*-{profile}.toml"), key=_main_study_first)
+
+
+def profile_of(config: Config) -> Config:
+    """The shipped study whose settings `config` starts from."""
+    folder = locations.bundled("configs")
+    namesake = folder / f"{config.name}-{config.profile}.toml"
+    return read_config(
+        namesake if namesake.exists() else folder / f"{config.game}-{config.profile}.toml"
+    )
+
+
+def _main_study_first(path: Path) -> list[str]:
+    return path.stem.split("-")[:-1]
+
+
+def _parse_override(text: str) -> tuple[str, Value | list[Value]]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not key:
+        raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+    return key, _parse_value(value)
+
+
+def _parse_value(text: str) -> Any:
+    if text.startswith("[") and text.endswith("]"):
+        return [_parse_value(item.strip()) for item in text[1:-1].split(",") if item.strip()]
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for number in int, float:
+        with suppress(ValueError):
+            return number(text)
+    return text.strip("\"'")
+
+
+def _problems(config: Config) -> Iterator[str]:
+    if config.game not in GAMES:
+        yield f"game: must be one of {', '.join(GAMES)} (got {config.game!r})"
+    known = GAMES[config.game].settings_type.model_fields
+    for key in [*config.settings, *config.axes]:
+        if key in Config.model_fields:
+            yield f"{key}: belongs at the top of the file, above [settings] and [axes]"
+        if key not in known:
+            close = difflib.get_close_matches(key, [*known, *Config.model_fields], n=1)
+            yield f"{key}: unknown key" + (f"; did you mean {close[0]}?" if close else "")
+    for key, values in config.axes.items():
+        if key in config.settings:
+            yield f"{key}: is both a setting and an axis"
+        if not values:
+            yield f"{key}: an axis needs at least one value"
+    for rule in config.exclude:
+        if not rule:
+            yield "exclude: an empty rule would exclude every run"
+        for key in rule.keys() - config.axes.keys():
+            yield f"exclude: {key} is not an axis"
+        for key, value in rule.items():
+            # A misspelt value would match nothing, and so silently exclude nothing.
+            try:
+                TypeAdapter(known[key].annotation).validate_python(value, strict=True)
+            except ValidationError as error:
+                yield f"exclude: {key}: {explain(error)}"

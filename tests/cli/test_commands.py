@@ -1,0 +1,119 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from repro.records.store import Store
+from tests.data.test_pictures import VPYTHON
+from tests.study.small import write_study
+
+COMMAND = [sys.executable, "-m", "repro"]
+
+
+def repro(*arguments, **environment):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, engine):
+    folder = tmp_path_factory.mktemp("trained")
+    command = "run", write_study(folder), "--set", "name=signaling", "--out", folder / "out"
+    return folder / "out", command, repro(*command, "--device", "cpu")
+
+
+def test_run_writes_the_output_folder_and_prints_a_table(trained):
+    out, _, done = trained
+    assert done.returncode == 0, done.stderr
+    assert "8 of 8 runs to train" in done.stderr
+    assert "Table 1" in done.stdout
+    runs = pd.read_csv(out / "signaling/runs.csv")
+    assert runs["baseline"].tolist() == ["no", "yes"] * 4
+    named = set(pd.read_csv(out / "signaling/comparison.csv")["metric"]) - {"cvg", "mfc_ce_rho"}
+    assert named | {"seed", "converged", "accuracy"} <= set(runs.columns)
+    assert len(list(out.glob("signaling/figures/*.png"))) == 2
+    assert not list(out.glob("signaling/checkpoints/*"))
+    assert "http" not in (out / "report.html").read_text().replace("base64,", " ").split("<img")[0]
+
+
+def test_the_same_command_again_trains_nothing(trained):
+    _, command, first = trained
+    again = repro(*command)
+    assert "8 of 8 runs are finished" in again.stderr
+    assert again.stdout == first.stdout
+
+
+def test_report_needs_only_records_and_loads_no_torch(trained, tmp_path):
+    out = trained[0]
+    done = repro("report", out, "--out", tmp_path, PYTHONPROFILEIMPORTTIME="1")
+    assert done.returncode == 0, done.stderr
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "pandas" in imported
+    assert "torch" not in imported
+    assert (tmp_path / "report.html").read_text() == (out / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "{study}", "--set", "epoch=1"], "epoch: unknown key"),
+        (["run", "missing.toml"], "cannot read missing.toml"),
+        (["all", "--profile", "fast"], "unknown profile 'fast'"),
+        (["all", "--backend", "triton"], "unknown back end 'triton'"),
+        (["all", "--device", "cuda:64"], "no device cuda:64"),
+        (["report", "{study}"], "no records"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2_before_any_work(tmp_path, arguments, message):
+    study = write_study(tmp_path)
+    done = repro(*(a.format(study=study) for a in arguments), "--out", tmp_path / "out")
+    assert done.returncode == 2
+    (line,) = done.stderr.splitlines()
+    assert message in line
+    assert not (tmp_path / "out").exists()
+
+
+def test_without_a_compiler_the_reference_trains_and_says_so_once(tmp_path):
+    command = "run", write_study(tmp_path), "--set", "seeds=1", "--out", tmp_path
+    environment = {"CXX": "no-such-compiler", "REPRO_CACHE": str(tmp_path / "cache")}
+    refused = repro(*command, "--backend", "native", **environment)
+    assert refused.returncode == 2
+    (line,) = refused.stderr.splitlines()
+    assert "no C++ compiler" in line
+
+    done = repro(*command, **environment)
+    assert done.stderr.count("no C++ compiler") == 1
+    assert [r.provenance.backend for r in Store(tmp_path / "small").records()] == ["reference"] * 4
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_stops(tmp_path, engine, sent):
+    endless = "--set", "steps_per_epoch=1000000", "--set", "pretraining=none"
+    command = [*COMMAND, "run", write_study(tmp_path), *endless, "--out", tmp_path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any("runs to train" in line for line in process.stderr)
+        time.sleep(1)
+        process.send_signal(sent)
+        assert "Stopped" in process.communicate(timeout=60)[1]
+    assert process.returncode == 1
+    assert list(tmp_path.glob("small/checkpoints/*.safetensors"))
+
+
+def test_render_draws_scenes_under_their_names(tmp_path):
+    done = repro("data", "render", "--scenes", VPYTHON / "scenes.json", "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert {p.name for p in tmp_path.iterdir()} == {p.name for p in VPYTHON.glob("*.png")}
+    assert Image.open(tmp_path / "000.png").size == (128, 128)
+
+
+def test_render_names_the_studys_scenes_as_the_authors_did(tmp_path):
+    repro("data", "render", "--per-category", "1", "--out", tmp_path)
+    picture = Image.open(tmp_path / "13_cube_red_up_left_big.png")
+    red, _, blue = picture.getpixel((30, 30))
+    assert red > blue
+    assert len(set(picture.getpixel((98, 98)))) == 1
