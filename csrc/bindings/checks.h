@@ -1,6 +1,7 @@
 // Tensors to checked pointers. Kernels trust whatever passes here.
 #pragma once
 
+#include <sys/mman.h>
 #include <torch/csrc/stable/library.h>
 #include <torch/csrc/stable/ops.h>
 #include <torch/csrc/stable/tensor.h>
@@ -89,6 +90,19 @@ class Call {
   template <class T>
   Tensor empty(const Shape& shape) const {
     return torch::stable::new_empty(anchor_, shape, dtype<T>().first);
+  }
+
+  // A large tape is fresh memory each time, and faulting it in by small pages costs as much as
+  // the arithmetic that fills it.
+  Tensor tape(int64_t bytes) const {
+    constexpr uintptr_t kHugePage = 2 << 20, kLargeTape = 16 * kHugePage;
+    const Tensor tensor = empty<uint8_t>({runs, bytes});
+    const uintptr_t start = reinterpret_cast<uintptr_t>(data<uint8_t>(tensor)), size = runs * bytes;
+    if (tensor.is_cpu() && size >= kLargeTape) {
+      const uintptr_t aligned = (start + kHugePage - 1) / kHugePage * kHugePage;
+      madvise(reinterpret_cast<void*>(aligned), size - kHugePage, MADV_HUGEPAGE);
+    }
+    return tensor;
   }
 
   Tensor zeros(const Shape& shape) const {

@@ -11,7 +11,5 @@ PYBIND11_MODULE(repro_kernels, m) {
   m.def("tape_bytes", [](int batch, int max_len, int hidden, int alphabet, bool speaking) {
     return repro::Tape::size({batch, max_len, hidden, alphabet}, speaking);
   });
-  m.attr("max_hidden") = repro::kMaxHidden;
-  m.attr("max_alphabet") = repro::kMaxAlphabet;
-  m.attr("max_length") = repro::kMaxLength;
+  m.def("peak_flops", [] { return repro::cpu::kernels().peak_flops(); });
 }

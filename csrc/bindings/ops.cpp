@@ -47,7 +47,7 @@ SixTensors speak(Tensor h0, Tensor c0, Tensor table, Tensor w_hh, Tensor w_out, 
   const Tensor symbols = call.empty<int64_t>({R, B, T}), lengths = call.empty<int64_t>({R, B});
   const Tensor log_prob = call.empty<float>({R, B}), entropy = call.empty<float>({R, B});
   const Tensor logits = call.zeros({R, B, keep_logits ? T : 0, V});
-  const Tensor tape = call.empty<uint8_t>({R, keep_tape ? Tape::size(s, true) : 0});
+  const Tensor tape = call.tape(keep_tape ? Tape::size(s, true) : 0);
   const Speech speech{call.read<float>(uniforms, "uniforms", {R, B, T}),
                       call.read<int64_t>(given, "given", {R, B, T}),
                       force_end,
@@ -94,7 +94,7 @@ TwoTensors listen(Tensor symbols, Tensor lengths, Tensor table, Tensor w_hh, boo
                                  size_of(table, "table", 3, 1));
   const int R = call.runs, B = s.batch, T = s.max_len, H = s.hidden, V = s.alphabet;
   const Tensor states = every_state ? call.zeros({R, B, T, H}) : call.empty<float>({R, B, H});
-  const Tensor tape = call.empty<uint8_t>({R, keep_tape ? Tape::size(s, false) : 0});
+  const Tensor tape = call.tape(keep_tape ? Tape::size(s, false) : 0);
   device->listen({R, s, every_state, call.read<int64_t>(symbols, "symbols", {R, B, T}),
                   call.read<int64_t>(lengths, "lengths", {R, B}),
                   call.read<float>(table, "table", {R, V, 4 * H}),

@@ -18,9 +18,10 @@ cpu::EncoderShape encoder_shape(const Tensor& pixels, int64_t patch_channels,
 }
 
 template <class Index>
-void require_pictures(const Index* indices, int64_t count, int64_t picture_count) {
-  const auto exists = [=](Index index) { return index >= 0 && index < picture_count; };
-  require(std::all_of(indices, indices + count, exists), "a picture index is out of range");
+void require_indices(const Index* indices, int64_t count, int64_t limit, const char* of) {
+  const auto exists = [=](Index index) { return index >= 0 && index < limit; };
+  require(std::all_of(indices, indices + count, exists),
+          std::string("the index of ") + of + " is out of range");
 }
 
 Tensor encode(Tensor pixels, Tensor pictures, Tensor weights, Tensor moments,
@@ -38,17 +39,18 @@ Tensor encode(Tensor pixels, Tensor pictures, Tensor weights, Tensor moments,
                           call.read<float>(weights, "weights", {R, s.weight_count()}),
                           call.read<float>(moments, "moments", {R, 2, s.block_channels}),
                           Call::data<float>(out)};
-  require_pictures(a.pictures, R * count, N);
+  require_indices(a.pictures, R * count, N, "a picture");
   for_each_run(R, [&](int64_t run) { cpu::kernels().encode(a, run); });
   return out;
 }
 
 // `pictures` are pixels, or the frozen encoders' outputs.
 Tensor train_signaling(Tensor weights, Tensor square_avg, Tensor moments, Tensor rewards,
-                       Tensor pictures, Tensor keys, Tensor choices, Tensor target_weights,
-                       Tensor distractor_weights, Tensor members, Tensor sizes, int64_t batch,
-                       int64_t max_len, int64_t hidden, int64_t alphabet, int64_t patch_channels,
-                       int64_t first_step, int64_t steps) {
+                       Tensor pictures, Tensor pair_of, Tensor keys, Tensor choices,
+                       Tensor target_weights, Tensor distractor_weights, Tensor members,
+                       Tensor sizes, int64_t batch, int64_t max_len, int64_t hidden,
+                       int64_t alphabet, int64_t patch_channels, int64_t first_step,
+                       int64_t steps) {
   constexpr int64_t kChoices = sizeof(cpu::Choices) / sizeof(float);
   constexpr int64_t kLogged = sizeof(cpu::StepLog) / sizeof(float);
   Call call(weights, "weights", 2);
@@ -60,7 +62,10 @@ Tensor train_signaling(Tensor weights, Tensor square_avg, Tensor moments, Tensor
   a.window = in_range(size_of(rewards, "rewards", 3, 2), "the baseline's window", 1, INT32_MAX);
   if (pictures.dim() == 4) {
     a.picture_count = pictures.size(2);
-    a.encodings = call.read<float>(pictures, "pictures", {R, 2, a.picture_count, hidden});
+    a.encodings =
+        call.read<float>(pictures, "pictures", {pictures.size(0), 2, a.picture_count, hidden});
+    a.pair_of = call.read<int64_t>(pair_of, "pair_of", {R});
+    require_indices(a.pair_of, R, pictures.size(0), "a pair of encoders");
   } else {
     a.encoder = encoder_shape(pictures, patch_channels, size_of(moments, "moments", 4, 3), hidden);
     in_range(2 * batch * a.encoder.blocks, "blocks in a batch", 1, INT32_MAX / 16);
@@ -71,7 +76,7 @@ Tensor train_signaling(Tensor weights, Tensor square_avg, Tensor moments, Tensor
   }
   a.keys = call.read<int64_t>(keys, "keys", {R, 2});
   a.population = call.population(target_weights, distractor_weights, members, sizes);
-  require_pictures(a.population.members, members.numel(), a.picture_count);
+  require_indices(a.population.members, members.numel(), a.picture_count, "a picture");
   a.choices =
       reinterpret_cast<const cpu::Choices*>(call.read<float>(choices, "choices", {R, kChoices}));
   a.weights = call.change<float>(weights, "weights", {R, a.weight_count()});
@@ -91,7 +96,8 @@ STABLE_TORCH_LIBRARY_FRAGMENT(repro, m) {
       "int hidden) -> Tensor");
   m.def(
       "train_signaling(Tensor(a!) weights, Tensor(b!) square_avg, Tensor(c!) moments, "
-      "Tensor(d!) rewards, Tensor pictures, Tensor keys, Tensor choices, Tensor target_weights, "
+      "Tensor(d!) rewards, Tensor pictures, Tensor pair_of, Tensor keys, Tensor choices, Tensor "
+      "target_weights, "
       "Tensor distractor_weights, Tensor members, Tensor sizes, int batch, int max_len, "
       "int hidden, int alphabet, int patch_channels, int first_step, int steps) -> Tensor");
 }

@@ -87,11 +87,11 @@ class Encoder {
  private:
   // Reads a group of pictures as floats, and asks for the next group from memory.
   void read_pixels(const uint8_t* pixels, const int64_t* pictures, int count, int remaining,
-                   float* __restrict out) const {
+                   float* out) const {
     const int64_t bytes = P * kPatchBytes;
     for (int i = 0; i < count; ++i, out += bytes) {
-      const uint8_t* __restrict picture = pixels + pictures[i] * bytes;
-      for (int64_t j = 0; j < bytes; ++j) out[j] = picture[j] * (1.0f / 255);
+      const uint8_t* picture = pixels + pictures[i] * bytes;
+      for (int64_t j = 0; j < bytes; j += kLanes) store(out + j, load(picture + j) * (1.0f / 255));
       for (int64_t j = 0; count + i < remaining && j < bytes; j += 4 * kLineFloats) {
         __builtin_prefetch(pixels + pictures[count + i] * bytes + j);
       }

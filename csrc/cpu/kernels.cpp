@@ -3,12 +3,14 @@
 
 #include "cpu/encoder.h"
 #include "cpu/listen.h"
+#include "cpu/peak.h"
 #include "cpu/signaling_step.h"
 #include "cpu/speak.h"
 
 namespace repro::cpu::REPRO_ISA {
 
 extern const Kernels kKernels;
-const Kernels kKernels{speak, speak_backward, listen, listen_backward, encode, train_signaling};
+const Kernels kKernels{speak,  speak_backward,  listen,    listen_backward,
+                       encode, train_signaling, peak_flops};
 
 }  // namespace repro::cpu::REPRO_ISA

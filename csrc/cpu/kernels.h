@@ -54,7 +54,8 @@ struct TrainArgs {
   int64_t picture_count, first_step;
   int steps, window;
   const uint8_t* pixels;   // [N, picture bytes], or null for frozen encoders
-  const float* encodings;  // [R, 2, N, H] the frozen encoders' outputs, or null
+  const float* encodings;  // [S, 2, N, H] the outputs of pairs of frozen encoders, or null
+  const int64_t* pair_of;  // [R] each run's pair
   const int64_t* keys;     // [R, 2]
   Population population;
   const Choices* choices;       // [R]
@@ -77,6 +78,7 @@ struct Kernels {
   void (*listen_backward)(const ListenBackwardArgs&, int64_t run);
   void (*encode)(const EncodeArgs&, int64_t run);
   Fault (*train_signaling)(const TrainArgs&, int64_t run);
+  double (*peak_flops)();
 };
 
 // The instruction sets that this build has and this processor runs, best first.

@@ -13,6 +13,28 @@ namespace repro::cpu::REPRO_ISA {
 using Matrix = Rows<float>;
 using ConstMatrix = Rows<const float>;
 
+// Squares of 4 x 4 go through registers, and the ragged edges one by one.
+inline void transpose_into(ConstMatrix from, int64_t rows, int64_t columns, Matrix to) {
+  using Four = float __attribute__((vector_size(16), aligned(4)));
+  const int64_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
+  for (int64_t j = 0; j < whole_columns; j += 4) {
+    for (int64_t i = 0; i < whole_rows; i += 4) {
+      const auto in = [&](int row) { return *reinterpret_cast<const Four*>(from[i + row] + j); };
+      const auto out = [&](int row, Four v) { *reinterpret_cast<Four*>(to[j + row] + i) = v; };
+      const Four a = in(0), b = in(1), c = in(2), d = in(3);
+      const Four ab_low{a[0], b[0], a[1], b[1]}, ab_high{a[2], b[2], a[3], b[3]};
+      const Four cd_low{c[0], d[0], c[1], d[1]}, cd_high{c[2], d[2], c[3], d[3]};
+      out(0, Four{ab_low[0], ab_low[1], cd_low[0], cd_low[1]});
+      out(1, Four{ab_low[2], ab_low[3], cd_low[2], cd_low[3]});
+      out(2, Four{ab_high[0], ab_high[1], cd_high[0], cd_high[1]});
+      out(3, Four{ab_high[2], ab_high[3], cd_high[2], cd_high[3]});
+    }
+  }
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; ++j) to[j][i] = from[i][j];
+  }
+}
+
 // Takes memory from its thread's stack of blocks, and gives it back when it goes out of scope.
 // Every step thus reuses the same, cached, addresses. Only the newest Scratch may allocate.
 class Scratch {
@@ -46,9 +68,7 @@ class Scratch {
   // [columns, rows] from dense [rows, columns].
   Matrix transpose(const float* dense, int64_t rows, int64_t columns) {
     const Matrix m = zeros(columns, rows);
-    for (int64_t j = 0; j < columns; ++j) {
-      for (int64_t i = 0; i < rows; ++i) m[j][i] = dense[i * columns + j];
-    }
+    transpose_into({dense, columns}, rows, columns, m);
     return m;
   }
 
@@ -95,13 +115,6 @@ class Scratch {
 
 inline void copy_out(ConstMatrix m, int64_t rows, int64_t columns, float* dense) {
   for (int64_t i = 0; i < rows; ++i) std::copy_n(m[i], columns, dense + i * columns);
-}
-
-// Dense [rows, columns] from [columns, rows].
-inline void transpose_out(ConstMatrix m, int64_t rows, int64_t columns, float* dense) {
-  for (int64_t i = 0; i < rows; ++i) {
-    for (int64_t j = 0; j < columns; ++j) dense[i * columns + j] = m[j][i];
-  }
 }
 
 inline void add_rows(ConstMatrix m, int64_t rows, int64_t columns, float* padded_sums) {

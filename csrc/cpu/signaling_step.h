@@ -22,7 +22,8 @@ class Eyes {
       : H(a.shape.hidden),
         count_(count),
         pixels_(a.pixels),
-        stored_(offset_or_null(a.encodings, (2 * run + agent) * a.picture_count * H)),
+        stored_(pixels_ ? nullptr
+                        : a.encodings + (2 * a.pair_of[run] + agent) * a.picture_count * H),
         moments_(pixels_ ? a.moments + (2 * run + agent) * 2 * a.encoder.block_channels : nullptr),
         seen_(scratch.zeros(count, H)) {
     if (pixels_) encoder_.emplace(scratch, a.encoder, weights, count);

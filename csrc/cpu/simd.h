@@ -30,6 +30,18 @@ REPRO_INLINE void store(float* to, Vec v) { *reinterpret_cast<UnalignedVec*>(to)
 REPRO_INLINE void add_to(float* to, Vec v) { store(to, load(to) + v); }
 REPRO_INLINE Vec splat(float x) { return x - Vec{}; }
 
+REPRO_INLINE Vec load(const uint8_t* from) {
+#if defined(__AVX512F__)
+  const auto wide =
+      _mm512_maskz_cvtepu8_epi32(0xFFFF, _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+#elif defined(__AVX2__)
+  const auto wide = _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from)));
+#else
+  const IntVec wide{from[0], from[1], from[2], from[3]};
+#endif
+  return __builtin_convertvector(reinterpret_cast<IntVec>(wide), Vec);
+}
+
 // Both return `x` if it is NaN, so that a diverged run shows.
 REPRO_INLINE Vec at_least(Vec x, Vec low) {
 #ifdef __AVX512F__

@@ -127,7 +127,7 @@ class SpeakerBackward {
   }
 
   void write_output_gradients(float* d_w_out, float* d_b_out) const {
-    transpose_out(d_w_out_transposed_, H, V, d_w_out);
+    transpose_into(d_w_out_transposed_, V, H, {d_w_out, V});
     for (int v = 0; v < V; ++v) {
       d_b_out[v] = 0;
       for (int lane = 0; lane < kLanes; ++lane) d_b_out[v] += d_b_out_lanes_[v][lane];

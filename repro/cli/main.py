@@ -105,6 +105,36 @@ def report(
     report_and_print(folder, out)
 
 
+@app.command()
+def bench(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    cohorts: Annotated[
+        list[int] | None,
+        typer.Option(
+            "--cohort",
+            min=1,
+            max=1024,
+            help="A cohort size; may be repeated.",
+            show_default="1, 16, 256",
+        ),
+    ] = None,
+    rounds: Annotated[int, typer.Option(min=1, help="How often each is timed.")] = 5,
+    device: Device = "auto",
+) -> None:
+    """Time the ops and the training step against the usual PyTorch code."""
+    from repro.bench.suite import run_suite
+    from repro.cli.benchmark import print_benchmark
+    from repro.ops.backend import choose_device, choose_engine
+
+    result = run_suite(
+        choose_engine(choose_device(device), "native"), cohorts or [1, 16, 256], rounds
+    )
+    if as_json:
+        print(result.model_dump_json(indent=2))
+    else:
+        print_benchmark(result)
+
+
 @data.command()
 def render(
     out: Annotated[Path, typer.Option(help="The folder for the PNG files.", file_okay=False)],

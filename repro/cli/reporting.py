@@ -1,8 +1,8 @@
 """Writes the report, and prints each study's headline and first table."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
+from repro.cli.columns import print_columns
 from repro.report.build import write_report
 
 
@@ -17,10 +17,3 @@ def report_and_print(folder: Path, out: Path | None) -> None:
         print_columns([table.header, *table.rows])
         print(f"\nAll its tables: {out / section.study / 'tables'}")
     print(f"Report: {out / 'report.html'}")
-
-
-def print_columns(rows: Sequence[Sequence[str]]) -> None:
-    """Never wrapped or cut to the terminal's width, as that would hide digits."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())

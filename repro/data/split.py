@@ -20,17 +20,18 @@ class Split(NamedTuple):
 
 def draw_split(seeds: list[int], per_category: int, device: torch.device) -> Split:
     """Base categories are those at an even Hamming distance from one drawn category."""
+    distinct, of_run = torch.tensor(seeds, device=device).unique(return_inverse=True)
     R, C = len(seeds), len(MEANINGS)
-    keys = make_keys(seeds, device)
+    keys = make_keys(distinct.tolist(), device)
     step = torch.zeros((), dtype=torch.int64, device=device)
     u = uniform_reference(keys, step, Purpose.SPLIT, 1 + C * per_category)
 
     meanings = torch.tensor(MEANINGS, device=device)
-    seed_category = meanings[(u[:, 0] * C).long()]
+    seed_category = meanings[(u[of_run, 0] * C).long()]
     is_base = (meanings != seed_category[:, None]).sum(2) % 2 == 0
 
     first = torch.arange(C, device=device)[:, None] * per_category
-    shuffled = (first + u[:, 1:].view(R, C, -1).argsort(dim=2, stable=True)).int()
+    shuffled = (first + u[:, 1:].unflatten(1, (C, -1)).argsort(dim=2, stable=True)).int()[of_run]
     trained = (is_base * round(TRAINING_SHARE * per_category)).int()
 
     def population(weights: Tensor, members: Tensor, sizes: Tensor) -> Population:

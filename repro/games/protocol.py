@@ -56,7 +56,8 @@ class Preparation(NamedTuple):
 
 class Finished(NamedTuple):
     outcome: Outcome
-    seconds: float
+    training_seconds: float
+    evaluation_seconds: float
 
 
 class Game(Protocol[S]):

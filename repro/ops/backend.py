@@ -3,7 +3,7 @@
 import functools
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -35,14 +35,18 @@ class Engine:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """PyTorch's CPU kernels round differently with the number of threads, so results use one."""
+def threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(count)
     try:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def one_thread() -> AbstractContextManager[None]:
+    """PyTorch's CPU kernels round differently with the number of threads, so results use one."""
+    return threads(1)
 
 
 def choose_device(name: str = "auto") -> torch.device:

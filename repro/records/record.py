@@ -27,7 +27,9 @@ class Provenance(_Part):
     device: str
     backend: str
     cohort_size: int
-    seconds: float  # the cohort's wall time, over all sittings
+    # The cohort's wall time, added up over restarts, and without pretraining.
+    training_seconds: float
+    evaluation_seconds: float
 
 
 class Lexicon(_Part):

@@ -91,15 +91,16 @@ def make_plan(study: Study, store: Store, engine: Engine, workers: int | None = 
 
 
 def _train(study: Study, cohort: list[Run[Any]], workshop: Workshop) -> None:
-    for run, (outcome, seconds) in zip(cohort, study.game.train(cohort, workshop), strict=True):
+    for run, done in zip(cohort, study.game.train(cohort, workshop), strict=True):
         provenance = Provenance(
             version=__version__,
             torch=str(torch.__version__),
             device=workshop.engine.hardware,
             backend=workshop.engine.backend,
             cohort_size=len(cohort),
-            seconds=round(seconds, 2),
+            training_seconds=round(done.training_seconds, 2),
+            evaluation_seconds=round(done.evaluation_seconds, 2),
         )
         workshop.store.add(
-            Record(**dict(study.design(run)), outcome=outcome, provenance=provenance)
+            Record(**dict(study.design(run)), outcome=done.outcome, provenance=provenance)
         )

@@ -25,6 +25,12 @@ def made_up(seed=0, metrics=None, profile="compact", study="signaling", failed=F
             lexicon=None,
         ),
         provenance=Provenance(
-            version="0", torch="0", device="cpu", backend="native", cohort_size=1, seconds=1
+            version="0",
+            torch="0",
+            device="cpu",
+            backend="native",
+            cohort_size=1,
+            training_seconds=1,
+            evaluation_seconds=1,
         ),
     )

@@ -28,13 +28,16 @@ def agents_layout(settings: SignalingSettings) -> Layout:
     return Layout(prefixed("sender", sender) | prefixed("receiver", receiver))
 
 
+def speaker_of(sender: Weights) -> Speaker:
+    return Speaker(_table(sender), sender["w_hh"], sender["out.weight"], sender["out.bias"])
+
+
 def describe(
     sender: Weights, seen: Tensor, max_len: int, backend: Backend, uniforms: Tensor | None = None
 ) -> Speech:
     """A message for each encoded picture [R, B, H]: sampled, or without uniforms the argmax."""
-    speaker = Speaker(_table(sender), sender["w_hh"], sender["out.weight"], sender["out.bias"])
     h0, c0 = linear(sender, "to_h", seen), linear(sender, "to_c", seen)
-    return speak(h0, c0, speaker, max_len, backend, uniforms=uniforms)
+    return speak(h0, c0, speaker_of(sender), max_len, backend, uniforms=uniforms)
 
 
 def hear(receiver: Weights, symbols: Tensor, lengths: Tensor, backend: Backend) -> Tensor:

@@ -1,4 +1,4 @@
-"""Everything that a cohort's training reads and changes. Each tensor's first axis is the run."""
+"""Everything that a cohort's training reads and changes. Most tensors have a run axis, R."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from repro.data.split import Split, draw_split
 from repro.games.protocol import Run
 from repro.games.signaling import adversary
 from repro.games.signaling.agents import AGENTS, agents_layout
-from repro.games.signaling.encoders import Encoder, encoder_for
+from repro.games.signaling.encoders import Encoder, encoder_for, resident_pixels
 from repro.games.signaling.objective import choices_of
 from repro.games.signaling.settings import DESIGN, SignalingSettings
 from repro.games.weights import Layout, Weights, under
@@ -41,8 +41,9 @@ class Cohort:
     engine: Engine
     encoder: Encoder
     layout: Layout
-    pixels: Tensor  # [N, ...] the one tensor without a run axis
-    encodings: Tensor | None  # [R, 2 agents, N, H] the frozen encoders' outputs
+    pixels: Tensor  # [N, ...]
+    encodings: Tensor | None  # [pairs, 2 agents, N, H] the frozen encoders' outputs
+    pair_of: Tensor  # [R] which pair of pretrained encoders a run has
     keys: Tensor  # [R, 2]
     choices: Tensor  # [R, choices]
     adversarial: Tensor  # [R]
@@ -58,8 +59,7 @@ class Cohort:
         def part(value: Any) -> Any:
             return type(value)(*map(part, value)) if isinstance(value, tuple) else value[runs]
 
-        names = ["keys", "choices", "adversarial", "split", "state"]
-        names += [] if self.encodings is None else ["encodings"]
+        names = ["pair_of", "keys", "choices", "adversarial", "split", "state"]
         return replace(self, **{name: part(getattr(self, name)) for name in names})
 
     def batches(self) -> list[slice]:
@@ -90,7 +90,7 @@ class Cohort:
         index = pictures.flatten(1)
         if self.encodings is not None:
             _, agents, count, hidden = self.encodings.shape
-            first = (torch.arange(len(self), device=index.device)[:, None] * agents + agent) * count
+            first = (self.pair_of[:, None] * agents + agent) * count
             rows = self.encodings.view(-1, hidden).index_select(0, (first + index).flatten())
             return rows.view(*pictures.shape, hidden)
         flat, moments = self.encoder_weights(agent), self.state.moments[:, agent]
@@ -105,12 +105,13 @@ class Cohort:
 def make_cohort(
     runs: Sequence[SignalingRun],
     engine: Engine,
-    pixels: Tensor,
-    pretrained: Sequence[Sequence[EncoderState]],
+    pretrained: Sequence[Sequence[EncoderState]] = ((),),
+    pair_of: Sequence[int] | None = None,
 ) -> Cohort:
-    """A cohort at step 0. `pretrained` has each run's two encoders, or none."""
+    """A cohort at step 0. Run i starts from `pretrained[pair_of[i]]`: two encoders, or none."""
     settings, device, R = runs[0].settings, engine.device, len(runs)
     encoder, layout = encoder_for(settings), agents_layout(settings)
+    pixels = resident_pixels(encoder, settings.pictures_per_category, device)
     cells = [[getattr(run.settings, name) for name in DESIGN] for run in runs]
     keys = make_keys(([run.seed, cell] for run, cell in zip(runs, cells, strict=True)), device)
     split = draw_split([run.seed for run in runs], settings.pictures_per_category, device)
@@ -121,7 +122,7 @@ def make_cohort(
         rewards=torch.zeros(R, len(AGENTS), settings.baseline_window, device=device),
         tallies=adversary.initial_tallies(split.is_base.shape[1]).repeat(R, 1, 1, 1).to(device),
     )
-    shape = R, len(AGENTS), len(pixels), settings.hidden
+    shape = len(pretrained), len(AGENTS), len(pixels), settings.hidden
     cohort = Cohort(
         settings=settings,
         engine=engine,
@@ -129,6 +130,7 @@ def make_cohort(
         layout=layout,
         pixels=pixels,
         encodings=torch.zeros(shape, device=device) if settings.frozen else None,
+        pair_of=torch.tensor(pair_of or [0] * R, device=device),
         keys=keys,
         choices=torch.tensor([choices_of(run.settings) for run in runs], device=device),
         adversarial=torch.tensor([run.settings.adversarial for run in runs], device=device),
@@ -137,13 +139,14 @@ def make_cohort(
     )
 
     everything = torch.arange(len(pixels), device=device)[None]
-    for run, encoders in enumerate(pretrained):
+    for pair, encoders in enumerate(pretrained):
+        users = cohort.pair_of == pair
         for agent, stored in enumerate(encoders):
             weights, moments = (tensor.to(device)[None] for tensor in stored)
-            state.moments[run, agent] = moments[0]
+            state.moments[users, agent] = moments[0]
             if cohort.encodings is None:
-                cohort.encoder_weights(agent)[run] = weights[0]
+                cohort.encoder_weights(agent)[users] = weights[0]
             else:
                 codes = encoder.evaluate(weights, moments, pixels, everything, engine)
-                cohort.encodings[run, agent] = codes[0]
+                cohort.encodings[pair, agent] = codes[0]
     return cohort

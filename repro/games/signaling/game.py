@@ -5,15 +5,13 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 from pathlib import Path
 
-from torch import Tensor
-
 from repro.data.scenes import MEANINGS
 from repro.games.checkpoints import save_tensors
 from repro.games.loop import drive, wait_for
 from repro.games.protocol import Finished, Preparation, Workshop
 from repro.games.signaling.agents import AGENTS, agents_layout
 from repro.games.signaling.cohort import Cohort, EncoderState, SignalingRun, make_cohort
-from repro.games.signaling.encoders import encoder_for, resident_pixels
+from repro.games.signaling.encoders import encoder_for
 from repro.games.signaling.objective import Choices
 from repro.games.signaling.outcome import outcome_of
 from repro.games.signaling.pretraining import pretrained_encoder, recipes_for
@@ -52,7 +50,7 @@ class SignalingGame:
         return shared, encoding + stored + lstms + evaluation + split_and_weights
 
     def time_step(self, runs: Sequence[SignalingRun], engine: Engine) -> float:
-        cohort = make_cohort(runs, engine, _pixels(runs[0].settings, engine), [])
+        cohort = make_cohort(runs, engine)
         stepper, steps, taken, spent = Stepper(cohort), 1, 0, 0.0
         while spent < _TIMING_SECONDS or (engine.device.type == "cuda" and taken < 8):
             steps = min(max(taken, 1), cohort.settings.steps_per_epoch)
@@ -72,24 +70,26 @@ class SignalingGame:
 
     def train(self, runs: Sequence[SignalingRun], workshop: Workshop) -> list[Finished]:
         engine, store = workshop.engine, workshop.store
-        pretrained = [[pretrained_encoder(r, workshop) for r in recipes_for(run)] for run in runs]
-        cohort = make_cohort(runs, engine, _pixels(runs[0].settings, engine), pretrained)
+        recipes = [recipes_for(run) for run in runs]
+        pairs = list(dict.fromkeys(map(tuple, recipes)))
+        pair_of = [pairs.index(tuple(pair)) for pair in recipes]
+        pretrained = [[pretrained_encoder(recipe, workshop) for recipe in pair] for pair in pairs]
+        cohort = make_cohort(runs, engine, pretrained, pair_of)
         training = CohortTraining(cohort, [store.checkpoint_path(run.id) for run in runs])
         drive(training, workshop)
 
         finished = []
         for index, run in enumerate(runs):
+            started = time.monotonic()
             outcome = outcome_of(training, index)
+            measuring = time.monotonic() - started
+            stepping, evaluating = training.journal.seconds[index].tolist()
             if outcome.reported_epoch is not None:
                 step = outcome.reported_epoch * run.settings.steps_per_epoch
                 best = training.at_best_epoch(index)
-                _save_agents(store.weights_path(run.id), best, pretrained[index], step)
-            finished.append(Finished(outcome, float(training.journal.seconds[index])))
+                _save_agents(store.weights_path(run.id), best, pretrained[pair_of[index]], step)
+            finished.append(Finished(outcome, stepping, evaluating + measuring))
         return finished
-
-
-def _pixels(settings: SignalingSettings, engine: Engine) -> Tensor:
-    return resident_pixels(encoder_for(settings), settings.pictures_per_category, engine.device)
 
 
 def _save_agents(path: Path, run: Cohort, pretrained: Sequence[EncoderState], step: int) -> None:

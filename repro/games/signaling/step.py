@@ -53,6 +53,7 @@ def fused_steps(cohort: Cohort, first_step: int, steps: int) -> Tensor:
         state.moments,
         state.rewards,
         cohort.pixels if cohort.encodings is None else cohort.encodings,
+        cohort.pair_of,
         cohort.keys,
         cohort.choices,
         *cohort.training_population(),

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from repro.games.checkpoints import load_into, save_tensors, saved_step
+from repro.games.loop import wait_for
 from repro.games.signaling import adversary
 from repro.games.signaling.cohort import Cohort
 from repro.games.signaling.evaluation import Metrics, evaluate
@@ -31,7 +32,7 @@ class Journal(NamedTuple):
     best_weights: Tensor
     best_moments: Tensor
     failed: Tensor  # [R]
-    seconds: Tensor  # [R]
+    seconds: Tensor  # [R, 2] spent on steps, and on evaluation
 
 
 class CohortTraining:
@@ -46,7 +47,7 @@ class CohortTraining:
             best_weights=cohort.state.weights.clone(),
             best_moments=cohort.state.moments.clone(),
             failed=torch.zeros(R, dtype=torch.bool, device=device),
-            seconds=torch.zeros(R, dtype=torch.float64),
+            seconds=torch.zeros(R, 2, dtype=torch.float64),
         )
         (self.step,) = {saved_step(path) for path in checkpoints}
         self.total_steps = settings.total_steps
@@ -60,9 +61,11 @@ class CohortTraining:
         steps = min(at_most, per_epoch - done)
         self._stepper.take(self.step, steps)
         self.step += steps
+        wait_for(self.cohort.engine.device)
+        stepped = time.monotonic()
         if done + steps == per_epoch:
             self._end_epoch(epoch)
-        self.journal.seconds.add_(time.monotonic() - started)
+        self.journal.seconds.add_(torch.tensor([stepped - started, time.monotonic() - stepped]))
 
     def save(self) -> None:
         for run, path in enumerate(self._checkpoints):

@@ -4,7 +4,6 @@ import torch
 
 from repro.games.protocol import Run, Workshop
 from repro.games.signaling.cohort import make_cohort
-from repro.games.signaling.encoders import encoder_for, resident_pixels
 from repro.games.signaling.game import SignalingGame
 from repro.games.signaling.settings import SignalingSettings
 from repro.games.signaling.step import Stepper
@@ -32,10 +31,8 @@ def small_run(seed=0, **changes):
 
 def cohort_of(runs, engine):
     """At step 0. Frozen encoders give random numbers, which spares pretraining them."""
-    settings = runs[0].settings
-    pixels = resident_pixels(encoder_for(settings), settings.pictures_per_category, engine.device)
-    cohort = make_cohort(runs, engine, pixels, [])
-    if settings.frozen:
+    cohort = make_cohort(runs, engine)
+    if cohort.settings.frozen:
         generator = torch.Generator().manual_seed(0)
         cohort.encodings.copy_(torch.randn(cohort.encodings.shape[1:], generator=generator))
     return cohort

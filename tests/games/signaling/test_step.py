@@ -8,7 +8,7 @@ from repro.games.signaling.objective import Choices, choices_of, objective, rein
 from repro.games.signaling.step import Stepper, train_step
 from repro.games.weights import linear, under
 from repro.ops.backend import Engine
-from repro.ops.speak import Speaker, Speech, speak
+from repro.ops.speak import Speech, speak
 from tests.conftest import CPU, needs_gpu
 from tests.games.signaling.small import FROZEN, cohort_of, gradient_at, small_run
 from tests.ops.problems import assert_close
@@ -76,9 +76,7 @@ def test_the_mean_gradient_is_that_of_the_expected_reward(either_engine, variant
     flat = cohort.state.weights.clone().requires_grad_()
     sender, receiver = (under(name, cohort.layout.unpack(flat)) for name in agents.AGENTS)
     seen, candidates = codes[:, :, cohort.split.is_base[0]].unbind(1)
-    speaker = Speaker(
-        agents._table(sender), sender["w_hh"], sender["out.weight"], sender["out.bias"]
-    )
+    speaker = agents.speaker_of(sender)
     states = linear(sender, "to_h", seen), linear(sender, "to_c", seen)
     expected_reward = 0
     for message in [(0, 0), *itertools.product([1, 2], [0, 1, 2])]:

@@ -10,12 +10,12 @@ from safetensors.torch import load_file
 from repro.data.split import draw_split
 from repro.games import loop
 from repro.games.protocol import Run, Stopped, Workshop
-from repro.games.signaling import game, pretraining
+from repro.games.signaling import cohort, pretraining
 from repro.games.signaling.encoders import resident_pixels
 from repro.games.signaling.pretraining import Pretraining, pretrained_encoder, recipes_for
 from repro.games.signaling.step import Stepper
 from repro.games.signaling.training import CohortTraining
-from repro.ops.backend import choose_engine
+from repro.ops.backend import choose_engine, threads
 from repro.records.store import Store
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
@@ -62,15 +62,13 @@ def test_a_run_is_the_same_bit_for_bit_in_any_cohort(either_engine, tmp_path, sh
 
 
 def test_the_kernels_give_the_same_bits_on_one_thread_or_two(engine):
-    def trained(threads):
-        torch.set_num_threads(threads)
-        cohort = cohort_of([small_run(seed, **EVERYTHING) for seed in range(3)], engine)
-        Stepper(cohort).take(0, 8)
-        return cohort.state
+    def trained(count):
+        three = cohort_of([small_run(seed, **EVERYTHING) for seed in range(3)], engine)
+        with threads(count):
+            Stepper(three).take(0, 8)
+        return three.state
 
-    before = torch.get_num_threads()
     assert all(map(torch.equal, trained(1), trained(2)))
-    torch.set_num_threads(before)
 
 
 @pytest.mark.parametrize("stop_at", [16, 19])
@@ -152,7 +150,7 @@ def test_no_evaluation_picture_is_trained_on(either_engine, tmp_path, monkeypatc
         def pixels(*arguments):
             return resident_pixels(*arguments).masked_fill(changed, 7)
 
-        for module in game, pretraining:
+        for module in cohort, pretraining:
             monkeypatch.setattr(module, "resident_pixels", pixels)
         train([run], either_engine, tmp_path / name)
         return torch.cat([w.flatten() for w in weights_of(run, tmp_path / name).values()])

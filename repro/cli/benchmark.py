@@ -1,0 +1,38 @@
+"""Prints a benchmark."""
+
+from repro.bench.suite import Baseline, Benchmark, Ours
+from repro.cli.columns import print_columns
+
+
+def print_benchmark(result: Benchmark) -> None:
+    print(f"{result.device}; {result.cores} cores; torch {result.torch}")
+    print(
+        "Milliseconds for one run's batch: the median, and the interquartile range's share of it."
+    )
+    print(f"A floor is the matrix products at the measured {result.peak_gflops:.0f} GFLOP/s.\n")
+
+    first = result.cases[0]
+    columns = [baseline.name for baseline in first.baselines]
+    rows = [["case", "length", "floor", *columns, *(f"cohort {o.cohort}" for o in first.ours)]]
+    for case in result.cases:
+        baselines = {baseline.name: _time(baseline) for baseline in case.baselines}
+        rows.append(
+            [
+                case.name,
+                f"{case.mean_length:.1f}" if case.mean_length else "",
+                f"{case.floor_ms:.2g}" if case.floor_ms else "",
+                *(baselines.get(name, "") for name in columns),
+                *(f"{_time(ours)} {ours.speedup:.1f}x" for ours in case.ours),
+            ]
+        )
+    print_columns(rows)
+
+    print("\nEach ratio is over the best baseline for that many runs.")
+    if result.core_scaling is not None:
+        print("On a CPU that includes one thread on every core, assumed to scale perfectly.")
+        print(f"Our step on all cores against one: {result.core_scaling:.2f}x")
+    print(f"Training step: {result.step_speedup:.1f}x; frozen: {result.frozen_step_speedup:.1f}x")
+
+
+def _time(timing: Baseline | Ours) -> str:
+    return f"{timing.median_ms:.3g} ({timing.spread:.0%})"
