@@ -36,7 +36,8 @@ struct EncodeArgs {
 
 // A run's design choices, in the order of `Choices` in repro/games/signaling/objective.py.
 struct Choices {
-  float learning_rate, gradient_clip, sender_entropy, receiver_entropy, cap_cost, length_cost;
+  float learning_rate, encoder_rate_factor, gradient_clip, sender_entropy, receiver_entropy,
+      cap_cost, length_cost;
   float confidence, baseline, shared_reward, summed_entropy, confidence_of_choice;  // 0 or 1
 };
 

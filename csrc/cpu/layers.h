@@ -16,6 +16,8 @@ class WeightReader {
  public:
   WeightReader(const float* values, float* gradients) : values_(values), gradients_(gradients) {}
 
+  int64_t used() const { return used_; }
+
   Weight next(int64_t count) {
     used_ += count;
     return {values_ + used_ - count, offset_or_null(gradients_, used_ - count)};

@@ -177,6 +177,7 @@ inline Fault train_signaling(const TrainArgs& a, int64_t run) {
   float *weights = a.weights + run * weight_count, *gradient = scratch.array<float>(weight_count);
   WeightReader reader(weights, gradient);
   Sender sender(scratch, a, run, reader);
+  const int64_t receiver_start = reader.used();
   Receiver receiver(scratch, a, run, reader);
   const RewardWindow sender_rewards{a.rewards + (2 * run + kSender) * a.window, a.window};
   const RewardWindow receiver_rewards{a.rewards + (2 * run + kReceiver) * a.window, a.window};
@@ -198,6 +199,18 @@ inline Fault train_signaling(const TrainArgs& a, int64_t run) {
                       integers(B), floats(B), floats(B), nullptr};
   const ObjectiveGradient d{floats(B), floats(B), floats(B)};
 
+  // An agent's weights begin with its encoder's, which have their own rate.
+  const auto update = [&](int64_t start, int64_t end) {
+    float* square_avg = a.square_avg + run * weight_count;
+    const auto descend = [&](int64_t from, int64_t to, float rate) {
+      rmsprop(weights + from, square_avg + from, gradient + from, to - from, rate,
+              choices.gradient_clip);
+    };
+    const int64_t middle = start + (a.pixels ? a.encoder.weight_count() : 0);
+    descend(start, middle, choices.learning_rate * choices.encoder_rate_factor);
+    descend(middle, end, choices.learning_rate);
+  };
+
   for (int i = 0; i < a.steps; ++i, ++step) {
     for (int b = 0; b < B; ++b) {
       if (const Fault fault = draw_episode(episodes, 0, b)) return fault;
@@ -212,8 +225,8 @@ inline Fault train_signaling(const TrainArgs& a, int64_t run) {
                                          step, sender_rewards, receiver_rewards, d);
     receiver.backward(candidates, speech, d.d_margin);
     sender.backward(originals, d);
-    rmsprop(weights, a.square_avg + run * weight_count, gradient, weight_count,
-            choices.learning_rate, choices.gradient_clip);
+    update(0, receiver_start);
+    update(receiver_start, weight_count);
   }
   return kNoFault;
 }

@@ -59,8 +59,6 @@ class Benchmark(BaseModel):
 
 def run_suite(engine: Engine, cohorts: Sequence[int], rounds: int) -> Benchmark:
     on_cpu = engine.device.type == "cpu"
-    if not on_cpu:
-        torch.cuda.set_device(engine.device)
     torch.manual_seed(0)
     cores, peak = core_count(), _peak_flops(engine)
     all_cases = list(cases(engine))

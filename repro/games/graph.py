@@ -1,5 +1,6 @@
 """Replays a training step as a CUDA graph."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -31,6 +32,7 @@ class Replayed:
                 self._step()
             torch.cuda.current_stream(self._device).wait_stream(self._stream)
         else:
+            gc.collect()  # an old graph that was freed during the capture would abort it
             graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(graph, stream=self._stream):
                 self._step()

@@ -71,6 +71,12 @@ class Game(Protocol[S]):
     def memory(self, settings: S) -> tuple[int, int]:
         """Generous estimates of the bytes that all runs share, and that each one adds."""
 
+    def fills_a_gpu(self, settings: S) -> bool:
+        """Whether one run is so large that a cohort would gain nothing."""
+
+    def check(self, engine: Engine) -> None:
+        """Raise if the game's own kernels disagree with their reference."""
+
     def time_step(self, runs: Sequence[Run[S]], engine: Engine) -> float:
         """Measure the seconds that one step of this cohort takes, storing nothing."""
 

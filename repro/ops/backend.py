@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
@@ -67,19 +68,25 @@ def choose_engine(device: torch.device, backend: str = "auto") -> Engine:
     """`auto` takes the native ops, or the reference, with a warning, if they cannot be built."""
     if backend not in ("auto", "native", "reference"):
         raise InputError(f"unknown back end {backend!r}: use auto, native or reference")
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     if backend == "reference":
         return Engine(device, "reference")
     try:
-        native.extension()
-        if device.type == "cuda" and not native.has_cuda_kernels():
-            raise BuildError("no CUDA compiler: nvcc was not found (install it, or set CUDA_HOME)")
+        native.require_kernels(device)
     except BuildError as error:
         if backend == "native":
             raise
         log.warning("Using the slow PyTorch reference; %s.", error)
         return Engine(device, "reference")
 
-    refuse_if_wrong(selfcheck.disagreements(device), device)
+    try:
+        refuse_if_wrong(selfcheck.disagreements(device), device)
+    except RuntimeError as error:
+        built = Path(str(native.extension().__file__)).parent
+        raise ReproError(
+            f"the native kernels do not run on {device}: {error}. Delete {built} to rebuild them."
+        ) from error
     return Engine(device, "native")
 
 

@@ -78,7 +78,7 @@ def units(architectures: Sequence[str] = ()) -> list[Unit]:
     ]
 
 
-def find_nvcc() -> str | None:
+def _find_nvcc() -> str | None:
     home = os.environ.get("CUDA_HOME")
     return shutil.which(f"{home}/bin/nvcc" if home else "nvcc")
 
@@ -112,14 +112,15 @@ def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:
     wanted = shlex.split(os.environ.get("CXX") or "c++")
     if shutil.which(wanted[0]) is None:
         raise BuildError(f"no C++ compiler: {wanted[0]} was not found (install g++, or set CXX)")
-    nvcc = find_nvcc()
+    nvcc = _find_nvcc()
     with_cuda = any(unit.is_cuda for unit in parts)
     if with_cuda and nvcc is None:
         raise BuildError("no CUDA compiler: nvcc was not found (install it, or set CUDA_HOME)")
 
     headers = [_TORCH / "include", pybind11.get_include(), sysconfig.get_path("include")]
     cxx = [*wanted, *_COMMON_FLAGS, *(f"-isystem{folder}" for folder in headers)]
-    cuda = [str(nvcc), "-std=c++17", "-Xcompiler=-fPIC,-fvisibility=hidden"]
+    driver = [str(nvcc), *([f"-ccbin={wanted[0]}"] if os.environ.get("CXX") else [])]
+    cuda = [*driver, "-std=c++17", "-Xcompiler=-fPIC,-fvisibility=hidden"]
 
     def rule(output: str, inputs: Sequence[str], command: Sequence[str]) -> str:
         line = shlex.join([*command, "-o", output]).replace("$", "$$")
@@ -131,7 +132,7 @@ def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:
         text += rule(f"{unit.name}.o", [], [*command, "-c", str(sources / unit.source)])
     objects = [f"{unit.name}.o" for unit in parts]
     # nvcc knows where its own runtime library is, and links it statically.
-    linker = [str(nvcc)] if with_cuda else wanted
+    linker = driver if with_cuda else wanted
     libraries = [f"-L{_TORCH / 'lib'}", "-ltorch_cpu", *(["-ltorch_cuda"] if with_cuda else [])]
     return text + rule("linked.so", objects, [*linker, "-shared", *objects, *libraries])
 

@@ -15,6 +15,7 @@ Backend = Literal["native", "reference"]
 
 _lock = threading.Lock()
 _module: ModuleType | None = None
+_cuda_failure: build.BuildError | None = None
 
 
 def extension() -> ModuleType:
@@ -22,7 +23,7 @@ def extension() -> ModuleType:
     global _module
     if _module is None:
         with _lock:
-            _module = _module or load(build.build(build.units(_architectures())))
+            _module = _module or _load_best()
     return _module
 
 
@@ -39,8 +40,10 @@ def load(library: Path) -> ModuleType:
     return module
 
 
-def has_cuda_kernels() -> bool:
-    return bool(_architectures())
+def require_kernels(device: torch.device) -> None:
+    extension()
+    if device.type == "cuda" and _cuda_failure is not None:
+        raise _cuda_failure
 
 
 def needs_gradient(*tensors: Tensor) -> bool:
@@ -53,8 +56,17 @@ def check_faults(device: torch.device) -> None:
     torch.ops.repro.check_faults(torch.empty(0, device=device))
 
 
+def _load_best() -> ModuleType:
+    """A missing or unfit nvcc costs the CUDA kernels, and not the CPU ones."""
+    global _cuda_failure
+    if torch.cuda.is_available():
+        try:
+            return load(build.build(build.units(_architectures())))
+        except build.BuildError as error:
+            _cuda_failure = error
+    return load(build.build(build.units()))
+
+
 def _architectures() -> list[str]:
-    if not torch.cuda.is_available() or build.find_nvcc() is None:
-        return []
     capabilities = {torch.cuda.get_device_capability(i) for i in range(torch.cuda.device_count())}
     return [f"{major}{minor}" for major, minor in sorted(capabilities)]

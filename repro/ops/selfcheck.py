@@ -73,6 +73,10 @@ def _results(sizes: Sizes, device: torch.device, backend: Backend) -> Iterator[t
     loss = (speech.log_prob * weight(B) + speech.entropy * weight(B)).sum()
     yield from gradients("speak", loss, [h0, c0, *speaker])
 
+    with torch.no_grad():
+        greedy = speak(h0, c0, speaker, T, backend)
+    yield "speak's argmax", greedy.symbols
+
     listener = Listener(weight(V, 4 * H), weight(H, 4 * H))
     states = listen(speech.symbols, speech.lengths, listener, backend)
     yield "listen", states

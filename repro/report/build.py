@@ -39,6 +39,7 @@ def write_report(folder: Path, out: Path) -> list[Section]:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("repro.report", "."), autoescape=True
     )
+    templates.filters["base64"] = lambda png: base64.b64encode(png).decode()
     page = templates.get_template("report.html.jinja")
     html = page.render(sections=sections, pictures=pictures, version=__version__)
     write_text(out / "report.html", html)
@@ -63,8 +64,8 @@ def _section(store: Store) -> Section:
     )
 
 
-def _write_study(section: Section, folder: Path) -> dict[str, str]:
-    """Returns each chart as base64, for the page."""
+def _write_study(section: Section, folder: Path) -> dict[str, bytes]:
+    """Returns each chart as a PNG, for the page."""
     findings = section.findings
     write_text(folder / "runs.csv", findings.runs.to_csv(index=False))
     if findings.comparisons:
@@ -87,5 +88,5 @@ def _write_study(section: Section, folder: Path) -> dict[str, str]:
         chart.figure.savefig(png, format="png", dpi=150)
         with atomic_write(folder / "figures" / f"{chart.name}.png") as file:
             file.write(png.getvalue())
-        pictures[chart.name] = base64.b64encode(png.getvalue()).decode()
+        pictures[chart.name] = png.getvalue()
     return pictures

@@ -18,6 +18,18 @@ class Chart(NamedTuple):
     figure: Figure
 
 
+class Card(NamedTuple):
+    png: bytes
+    title: str
+    lines: list[str]
+
+
+class Gallery(NamedTuple):
+    title: str
+    caption: str
+    cards: list[Card]
+
+
 @dataclass(frozen=True)
 class Findings:
     headline: str
@@ -26,6 +38,7 @@ class Findings:
     comparisons: list[Comparison]
     tables: list[Table]
     charts: list[Chart]
+    galleries: Sequence[Gallery] = ()
 
 
 Reporter = Callable[[Sequence[Record]], Findings]

@@ -1,5 +1,6 @@
 """Estimates with 95% intervals, and the permutation test."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,25 @@ def rank_correlation(first: ArrayLike, second: ArrayLike) -> Estimate:
     perfect = np.isclose(abs(result.statistic), 1)
     low, high = (None, None) if perfect else map(float, result.confidence_interval())
     return Estimate(len(x), float(result.statistic), low, high, float(result.pvalue))
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """Of two independent estimates, from their own intervals.
+
+    That is Newcombe's method for ratios, and Zou's for correlations.
+
+    >>> [round(x, 4) for x in difference(ratio(56, 70), ratio(48, 80))[1:4]]
+    [0.2, 0.0524, 0.3339]
+    """
+    n = first.n + second.n
+    if first.value is None or second.value is None:
+        return Estimate(n)
+    value = first.value - second.value
+    if first.low is None or first.high is None or second.low is None or second.high is None:
+        return Estimate(n, value)
+    below = math.hypot(first.value - first.low, second.high - second.value)
+    above = math.hypot(first.high - first.value, second.value - second.low)
+    return Estimate(n, value, value - below, value + above)
 
 
 def pitman(first: ArrayLike, second: ArrayLike) -> Estimate:

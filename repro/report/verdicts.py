@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from repro.report.statistics import Estimate
 
 JUDGED_PROFILES = ("paper", "compact")
 
 Verdict = Literal["match", "differs", "inconclusive", "not judged"]
+ClaimVerdict = Literal["not judged", "contradicted", "inconclusive", "supported"]
 
 _ROUNDING = 1e-9  # so that 0.7 is within 0.1 of 0.8, as it is in decimal
 
@@ -32,6 +33,22 @@ def judge(ours: Estimate, reported: float, tolerance: float, profile: str) -> Ve
     if ours.low is not None and ours.high is not None:
         return "differs" if ours.high < lowest or ours.low > highest else "inconclusive"
     return "inconclusive"
+
+
+def judge_claim(effect: Estimate, claimed: tuple[float, float], profile: str) -> ClaimVerdict:
+    """By where the whole interval lies: inside the claimed range, outside it, or across."""
+    if profile not in JUDGED_PROFILES:
+        return "not judged"
+    if effect.low is None or effect.high is None:
+        return "inconclusive"
+    if claimed[0] < effect.low and effect.high < claimed[1]:
+        return "supported"
+    return "contradicted" if effect.high < claimed[0] or effect.low > claimed[1] else "inconclusive"
+
+
+def of_all_parts(verdicts: Sequence[ClaimVerdict]) -> ClaimVerdict:
+    """A claim is as good as its worst part."""
+    return min(verdicts, key=get_args(ClaimVerdict).index)
 
 
 def tally(comparisons: Sequence[Comparison], profile: str) -> str:

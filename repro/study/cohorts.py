@@ -16,8 +16,9 @@ MEMORY_SHARE = 0.6
 
 def cohort_size(game: Game[Any], settings: Settings, device: torch.device) -> int:
     """A GPU takes as many runs as fit. A core is fastest with one run in its cache."""
-    if device.type == "cpu":
+    if device.type == "cpu" or game.fills_a_gpu(settings):
         return 1
+    torch.cuda.empty_cache()  # what torch keeps for reuse is free to us
     free, _ = torch.cuda.mem_get_info(device)
     return min(MAX_COHORT, runs_that_fit(game, settings, free))
 

@@ -26,11 +26,16 @@ class Config(BaseModel):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)
     game: str
     profile: Profile
-    seeds: int = Field(1, ge=1)
-    first_seed: int = Field(0, ge=0, le=2**31)
+    seeds: int = Field(default=1, ge=1)
+    first_seed: int = Field(default=0, ge=0, le=2**31)
     settings: dict[str, Any] = {}
     axes: dict[str, list[Any]] = {}
+    in_turn: dict[str, list[Any]] = {}  # each value is tried alone, beside the unchanged cell
     exclude: list[dict[str, Any]] = []
+
+    @property
+    def varied(self) -> list[str]:
+        return [*self.axes, *self.in_turn]
 
 
 def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
@@ -47,6 +52,7 @@ def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
         raise InputError(f"{path}: {explain(error)}") from error
 
     for key, value in changes.items():
+        config.in_turn.pop(key, None)
         config.settings.pop(key, None)
         if isinstance(value, list) or key in config.axes:
             config.axes[key] = value if isinstance(value, list) else [value]
@@ -99,7 +105,7 @@ def _problems(config: Config) -> Iterator[str]:
     if config.game not in GAMES:
         yield f"game: must be one of {', '.join(GAMES)} (got {config.game!r})"
     known = GAMES[config.game].settings_type.model_fields
-    for key in [*config.settings, *config.axes]:
+    for key in [*config.settings, *config.varied]:
         if key in Config.model_fields:
             yield f"{key}: belongs at the top of the file, above [settings] and [axes]"
         if key not in known:
@@ -110,6 +116,8 @@ def _problems(config: Config) -> Iterator[str]:
             yield f"{key}: is both a setting and an axis"
         if not values:
             yield f"{key}: an axis needs at least one value"
+    for key in config.in_turn.keys() & config.axes.keys():
+        yield f"{key}: is in both [axes] and [in_turn]"
     for rule in config.exclude:
         if not rule:
             yield "exclude: an empty rule would exclude every run"

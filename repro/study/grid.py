@@ -41,7 +41,8 @@ class Study:
 def load_study(path: Path, overrides: Sequence[str] = ()) -> Study:
     config = read_config(path, overrides)
     profile, game = profile_of(config), GAMES[config.game]
-    if config.seeds * math.prod(map(len, config.axes.values())) > MAX_RUNS:
+    turns = 1 + sum(map(len, config.in_turn.values()))
+    if config.seeds * turns * math.prod(map(len, config.axes.values())) > MAX_RUNS:
         raise InputError(f"{path}: seeds and axes give more than the limit of {MAX_RUNS} runs")
     try:
         cells = _cells(config, profile, game.settings_type)
@@ -52,23 +53,25 @@ def load_study(path: Path, overrides: Sequence[str] = ()) -> Study:
 
     # A profile's name vouches for its settings, so it is kept only if they are. A user's own
     # study may vary anything; a shipped one, only what it is known to vary.
-    varied = {*profile.axes, *(() if config.name == profile.name else config.axes)}
+    varied = {*profile.varied, *(() if config.name == profile.name else config.varied)}
     standard = game.settings_type(**profile.settings).model_dump(exclude=varied)
     modified = any(cell.model_dump(exclude=varied) != standard for cell in cells)
     seeds = range(config.first_seed, config.first_seed + config.seeds)
     return Study(
         name=config.name,
         profile=f"{config.profile}-modified" if modified else config.profile,
-        axes=list(config.axes),
+        axes=config.varied,
         game=game,
         runs=[Run(config.game, cell, seed) for seed in seeds for cell in cells],
     )
 
 
 def _cells(config: Config, profile: Config, settings_type: type[Settings]) -> list[Settings]:
+    turns = [{}, *({key: v} for key, values in config.in_turn.items() for v in values)]
     cells = []
     for values in itertools.product(*config.axes.values()):
         cell = dict(zip(config.axes, values, strict=True))
         if not any(rule.items() <= cell.items() for rule in config.exclude):
-            cells.append(settings_type(**(profile.settings | config.settings | cell)))
+            base = profile.settings | config.settings | cell
+            cells += [settings_type(**(base | turn)) for turn in turns]
     return list(dict.fromkeys(cells))

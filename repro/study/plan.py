@@ -59,6 +59,7 @@ def unfinished_runs(study: Study, store: Store) -> list[Run[Any]]:
 
 def make_plan(study: Study, store: Store, engine: Engine, workers: int | None = None) -> Plan:
     game, runs = study.game, unfinished_runs(study, store)
+    game.check(engine)
     reached = {run.id: saved_step(store.checkpoint_path(run.id)) for run in runs}
     size = cache(lambda settings: cohort_size(game, settings, engine.device))
     cohorts = form_cohorts(

@@ -27,6 +27,23 @@ def test_a_filled_cache_needs_no_compiler(engine, monkeypatch):
     assert build.build(build.units(native._architectures())).exists()
 
 
+def test_without_nvcc_a_gpu_gets_the_reference_and_the_cpu_its_kernels(engine, monkeypatch, caplog):
+    monkeypatch.setenv("CUDA_HOME", "/no-such-toolkit")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(native, "_architectures", lambda: ["75"])
+    monkeypatch.setattr(native, "_cuda_failure", None)
+    monkeypatch.setattr(native, "load", lambda _, loaded=native._module: loaded)
+    monkeypatch.setattr(native, "_module", None)
+    choose, gpu = choose_engine.__wrapped__, torch.device("cuda", 0)
+
+    assert choose(CPU, "auto").backend == "native"
+    assert choose(gpu, "auto").backend == "reference"
+    assert "nvcc was not found" in caplog.text
+    with pytest.raises(InputError, match="nvcc was not found"):
+        choose(gpu, "native")
+
+
 def test_changed_sources_are_built_again_and_a_failure_names_the_log(engine, monkeypatch, tmp_path):
     shutil.copytree(locations.bundled("csrc"), tmp_path / "a $b c")
     monkeypatch.setattr(locations, "bundled", lambda _: tmp_path / "a $b c")

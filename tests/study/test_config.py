@@ -83,3 +83,21 @@ def test_an_id_follows_the_experiment_and_nothing_else():
     assert id_of() == id_of(Later) == id_of(cap_cost=1)
     assert id_of(cap_cost=2) == id_of(cap_cost=2.0)
     assert len({id_of(), id_of(seed=1), id_of(baseline=True), id_of(Later, distractors=2)}) == 4
+
+
+@pytest.mark.parametrize("profile", ["paper", "compact"])
+def test_the_side_studies_change_only_what_they_are_about(profile):
+    grid, rates, sensitivity = map(load_study, shipped_studies(profile))
+    plain = grid.runs[0].settings.model_dump(exclude={"autoencoder_steps"})
+
+    def changes(run):
+        return {key for key, value in plain.items() if getattr(run.settings, key) != value}
+
+    assert {rates.profile, sensitivity.profile} == {profile}
+    assert set().union(*map(changes, rates.runs)) == {"epochs", "learning_rate"}
+    expected = [10 ** (-x / 2) for x in range(12, 3, -1)]
+    assert [run.settings.learning_rate for run in rates.runs[:9]] == pytest.approx(
+        expected, rel=1e-5
+    )
+    turns = [changes(run) - {"adversarial", "baseline"} for run in sensitivity.runs[:5]]
+    assert turns == [set(), {"cap_cost"}, {"length_cost"}, {"gradient_clip"}, {"baseline_window"}]

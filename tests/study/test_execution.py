@@ -68,3 +68,14 @@ def test_gpu_cohorts_are_of_one_shape_and_fit_the_free_memory(monkeypatch):
         assert len({run.settings.frozen for run in cohort}) == 1
         shared, each = game.memory(cohort[0].settings)
         assert shared + len(cohort) * each < 8e9
+
+
+def test_the_paper_encoder_trains_alone_unless_it_is_frozen(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (40e9, 40e9))
+    sizes = {
+        run.settings.frozen: cohorts.cohort_size(
+            SignalingGame(), run.settings, torch.device("cuda")
+        )
+        for run in load_study(shipped_studies("paper")[0], ["seeds=1"]).runs
+    }
+    assert sizes == {False: 1, True: cohorts.MAX_COHORT}

@@ -41,6 +41,7 @@ class Cohort:
     engine: Engine
     encoder: Encoder
     layout: Layout
+    in_encoder: Tensor  # [size] which weights are an encoder's
     pixels: Tensor  # [N, ...]
     encodings: Tensor | None  # [pairs, 2 agents, N, H] the frozen encoders' outputs
     pair_of: Tensor  # [R] which pair of pretrained encoders a run has
@@ -107,11 +108,13 @@ def make_cohort(
     engine: Engine,
     pretrained: Sequence[Sequence[EncoderState]] = ((),),
     pair_of: Sequence[int] | None = None,
+    pixels: Tensor | None = None,
 ) -> Cohort:
     """A cohort at step 0. Run i starts from `pretrained[pair_of[i]]`: two encoders, or none."""
     settings, device, R = runs[0].settings, engine.device, len(runs)
     encoder, layout = encoder_for(settings), agents_layout(settings)
-    pixels = resident_pixels(encoder, settings.pictures_per_category, device)
+    if pixels is None:
+        pixels = resident_pixels(encoder, settings.pictures_per_category, device)
     cells = [[getattr(run.settings, name) for name in DESIGN] for run in runs]
     keys = make_keys(([run.seed, cell] for run, cell in zip(runs, cells, strict=True)), device)
     split = draw_split([run.seed for run in runs], settings.pictures_per_category, device)
@@ -122,12 +125,16 @@ def make_cohort(
         rewards=torch.zeros(R, len(AGENTS), settings.baseline_window, device=device),
         tallies=adversary.initial_tallies(split.is_base.shape[1]).repeat(R, 1, 1, 1).to(device),
     )
+    in_encoder = torch.zeros(layout.size, dtype=torch.bool, device=device)
+    for name in () if settings.frozen else AGENTS:
+        in_encoder[layout.span(f"{name}.encoder")] = True
     shape = len(pretrained), len(AGENTS), len(pixels), settings.hidden
     cohort = Cohort(
         settings=settings,
         engine=engine,
         encoder=encoder,
         layout=layout,
+        in_encoder=in_encoder,
         pixels=pixels,
         encodings=torch.zeros(shape, device=device) if settings.frozen else None,
         pair_of=torch.tensor(pair_of or [0] * R, device=device),

@@ -240,5 +240,6 @@ def _channels_first(x: Tensor) -> Tensor:
 
 def _half_precision(device: torch.device) -> torch.autocast:
     # The cache of cast weights would outlive a CUDA graph's capture.
-    on_gpu = device.type == "cuda"
-    return torch.autocast(device.type, torch.bfloat16, enabled=on_gpu, cache_enabled=False)
+    return torch.autocast(
+        "cuda", torch.bfloat16, enabled=device.type == "cuda", cache_enabled=False
+    )

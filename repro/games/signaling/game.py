@@ -15,6 +15,7 @@ from repro.games.signaling.encoders import encoder_for
 from repro.games.signaling.objective import Choices
 from repro.games.signaling.outcome import outcome_of
 from repro.games.signaling.pretraining import pretrained_encoder, recipes_for
+from repro.games.signaling.selfcheck import check_step
 from repro.games.signaling.settings import SignalingSettings
 from repro.games.signaling.step import Stepper
 from repro.games.signaling.training import CohortTraining
@@ -47,7 +48,15 @@ class SignalingGame:
         evaluation = 4 * s.evaluation_episodes * (10 * s.hidden + 12 * s.max_len)
         split_and_weights = 48 * pictures + 4 * 8 * agents_layout(s).size
         shared = 2 * pictures * 3 * s.resolution**2
-        return shared, encoding + stored + lstms + evaluation + split_and_weights
+        each = lstms + evaluation + split_and_weights
+        # A frozen encoder runs only before the game, and for one run at a time.
+        return (shared + encoding, each + stored) if s.frozen else (shared, each + encoding)
+
+    def fills_a_gpu(self, settings: SignalingSettings) -> bool:
+        return settings.encoder == "paper" and not settings.frozen
+
+    def check(self, engine: Engine) -> None:
+        check_step(engine)
 
     def time_step(self, runs: Sequence[SignalingRun], engine: Engine) -> float:
         cohort = make_cohort(runs, engine)

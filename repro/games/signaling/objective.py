@@ -14,6 +14,7 @@ class Choices(NamedTuple):
     """Each run's values, [R, 1]; switches are 0 or 1. The order is that of csrc/cpu/kernels.h."""
 
     learning_rate: Tensor
+    encoder_rate_factor: Tensor
     gradient_clip: Tensor
     sender_entropy: Tensor
     receiver_entropy: Tensor

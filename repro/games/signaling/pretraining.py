@@ -1,5 +1,6 @@
 """Pretrains an encoder once for each objective, seed and agent; that seed's runs share it."""
 
+import weakref
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -104,8 +105,10 @@ class Pretraining:
         self.step, self.total_steps = saved_step(checkpoint), recipe.steps
         if self.step:
             load_into(checkpoint, self._state)
+        # Held weakly: a cycle would keep a finished training's graph, and its memory, alive.
+        counter = torch.tensor(self.step, device=device)
         self._take_step = Replayed(
-            partial(self._update, torch.tensor(self.step, device=device)), device
+            partial(Pretraining._update, weakref.proxy(self), counter), device
         )
 
     def advance(self, at_most: int) -> None:

@@ -26,18 +26,19 @@ class SignalingSettings(Settings):
     resolution: Literal[8, 16, 32, 64, 128] = 128
     patch_channels: Channels = 16
     block_channels: Channels = 32
-    pictures_per_category: int = Field(1000, ge=5, le=10_000)
-    hidden: int = Field(50, ge=1, le=800)
-    symbols: int = Field(16, ge=1, le=1023)
-    max_len: int = Field(10, ge=1, le=64)
+    pictures_per_category: int = Field(default=1000, ge=5, le=10_000)
+    hidden: int = Field(default=50, ge=1, le=800)
+    symbols: int = Field(default=16, ge=1, le=1023)
+    max_len: int = Field(default=10, ge=1, le=64)
 
-    epochs: int = Field(100, ge=1, le=2000)
+    epochs: int = Field(default=100, ge=1, le=2000)
     steps_per_epoch: Count = 1000
-    batch_size: int = Field(128, ge=2, le=65_536)
+    batch_size: int = Field(default=128, ge=2, le=65_536)
     learning_rate: Rate = 1e-4
+    encoder_rate_factor: Rate = 1.0
     sender_entropy: Cost = 0.01
     receiver_entropy: Cost = 0.001
-    evaluation_episodes: int = Field(8192, ge=256, le=262_144, multiple_of=256)
+    evaluation_episodes: int = Field(default=8192, ge=256, le=262_144, multiple_of=256)
 
     classifier_steps: Count = 5000
     autoencoder_steps: Count = 40_000
@@ -48,10 +49,10 @@ class SignalingSettings(Settings):
     length_cost: Cost = 0.0
     gradient_clip: Cost = 1.0
     shared_reward: bool = False
-    baseline_window: int = Field(100, ge=1, le=100_000)
+    baseline_window: int = Field(default=100, ge=1, le=100_000)
     summed_entropy: bool = False
     confidence_of_choice: bool = False
-    adversarial_decay: float = Field(0.99, gt=0, le=1)
+    adversarial_decay: float = Field(default=0.99, gt=0, le=1)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

@@ -40,7 +40,8 @@ def train_step(cohort: Cohort, step: Tensor) -> Tensor:
 
     (gradient,) = torch.autograd.grad(log.loss.sum(), flat)
     gradient.clamp_(-choices.gradient_clip, choices.gradient_clip)
-    rmsprop(state.weights, state.square_avg, gradient, choices.learning_rate)
+    rate = choices.learning_rate * choices.encoder_rate_factor.where(cohort.in_encoder, 1)
+    rmsprop(state.weights, state.square_avg, gradient, rate)
     return torch.stack(log, dim=1).detach()
 
 

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from repro.records.record import Record
 from repro.report.findings import Chart
+from repro.report.signaling.runs import estimate
 from repro.report.verdicts import Comparison
 
 _STYLES = {
@@ -37,6 +39,20 @@ def agreement(comparisons: Sequence[Comparison]) -> Chart:
     if figure.axes[0].collections:
         figure.axes[0].legend(frameon=False)
     return Chart("ours-against-paper", "Each reported value against ours.", figure)
+
+
+def convergence_by_rate(runs: pd.DataFrame) -> Chart:
+    figure = Figure(figsize=(6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    ratios = {rate: estimate(group, "cvg") for rate, group in runs.groupby("learning_rate")}
+    _, value, low, high, _ = np.array(list(ratios.values()), dtype=float).T
+    rates = np.array(list(ratios), dtype=float)
+    axes.fill_between(rates, low, high, alpha=0.15, linewidth=0)
+    axes.plot(rates, value, marker="o")
+    axes.set(xscale="log", xlabel="learning rate", ylabel="convergence ratio", ylim=(-0.03, 1.03))
+    axes.xaxis.set_major_formatter("{x:.0e}")
+    axes.xaxis.set_minor_formatter("")
+    return Chart("figure-2", "Figure 2: convergence by learning rate, with 95% intervals.", figure)
 
 
 def learning_curves(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str]) -> Chart:

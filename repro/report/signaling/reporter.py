@@ -1,11 +1,14 @@
 """Chooses what to say about a study of the signaling game."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
 
 from repro.records.record import Record
 from repro.report.findings import Findings, counted
-from repro.report.signaling import charts, tables
-from repro.report.signaling.runs import CONVERGED_CE, DESIGN, run_table, select, tabulated
+from repro.report.signaling import charts, claims, lexicon, tables
+from repro.report.signaling.runs import CONVERGED_CE, DESIGN, label, run_table, select, tabulated
 from repro.report.verdicts import tally
 
 DESIGN_CELLS = 112
@@ -16,40 +19,66 @@ _METHOD = (
 )
 _NOTATION = (
     "P is pretraining, F a frozen encoder, A adversarial sampling, H the entropy term, "
-    "C confidence rewards and B the baseline; n counts the runs behind a value."
+    "C confidence rewards and B the baseline; n counts the runs, or pairs of runs, behind a value."
 )
 
 
 def report_signaling(records: Sequence[Record]) -> Findings:
-    runs, profile = run_table(records), records[0].profile
+    runs, study = run_table(records), records[0].study
     axes = list(dict.fromkeys(axis for record in records for axis in record.axes))
     headline = f"{(runs['converged'] == 'yes').sum()} of {counted(len(runs), 'run')} converged."
     if failed := (runs["failed"] == "yes").sum():
         headline += f" {failed} failed, with weights that were no longer finite."
 
-    is_design_grid = records[0].study == "signaling" and set(axes) <= set(DESIGN)
-    if not is_design_grid:
-        curves = charts.learning_curves(records, runs, axes)
-        return Findings(headline, [_METHOD], runs, [], [tables.summary_table(runs, axes)], [curves])
+    if study == "signaling" and set(axes) <= set(DESIGN):
+        return _with_lexicon(_design_grid(records, runs, headline), records)
+    found, drawn = [tables.summary_table(runs, axes)], [charts.learning_curves(records, runs, axes)]
+    if "learning_rate" in axes:
+        drawn.insert(0, charts.convergence_by_rate(runs))
+    if study == "signaling-lr" and axes == ["learning_rate"]:
+        found += claims.claim_tables([claims.learning_rate_claim(runs)], records[0].profile)
+    findings = Findings(headline, [_METHOD], runs, [], found, drawn)
+    is_side_study = study in ("signaling-lr", "signaling-sensitivity")
+    return findings if is_side_study else _with_lexicon(findings, records)
 
+
+def _design_grid(records: Sequence[Record], runs: pd.DataFrame, headline: str) -> Findings:
+    profile, kept = records[0].profile, tabulated(runs)
     comparisons = tables.compare(runs, profile)
     left_out = select(runs, {"confidence": "yes", "baseline": "yes"})
-    notes = [
-        _METHOD,
-        _NOTATION,
+    exclusion = (
         f"As in the paper, the tables and figures leave out the {len(left_out)} runs with both "
-        f"+C and +B; {(left_out['converged'] == 'yes').sum()} of them converged.",
-    ]
+        f"+C and +B; {(left_out['converged'] == 'yes').sum()} of them converged."
+    )
     if (cells := len(runs.groupby(DESIGN))) < DESIGN_CELLS:
         headline += f" Only {cells} of the {DESIGN_CELLS} design cells have a run."
     return Findings(
         headline=f"{tally(comparisons, profile)} {headline}",
-        notes=notes,
+        notes=[_METHOD, _NOTATION, exclusion],
         runs=runs,
         comparisons=comparisons,
-        tables=[*tables.paper_tables(comparisons), tables.permutation_table(runs)],
-        charts=[
-            charts.agreement(comparisons),
-            charts.learning_curves(records, tabulated(runs), DESIGN),
+        tables=[
+            *tables.paper_tables(comparisons),
+            *claims.claim_tables(claims.design_claims(runs), profile),
+            tables.permutation_table(runs),
+            tables.conventions_table(kept),
         ],
+        charts=[charts.agreement(comparisons), charts.learning_curves(records, kept, DESIGN)],
+    )
+
+
+def _with_lexicon(findings: Findings, records: Sequence[Record]) -> Findings:
+    converged = findings.runs[findings.runs["converged"] == "yes"]
+    if converged.empty:
+        return findings
+    best = converged.nlargest(1, "ce").to_dict("records")[0]
+    language = next(record for record in records if record.id == best["id"]).outcome.lexicon
+    if language is None:
+        return findings
+    design = label({choice: best[choice] for choice in DESIGN})
+    run = f"the run with the highest c.e. ({design}, seed {best['seed']}, c.e. {best['ce']:.3f})"
+    return replace(
+        findings,
+        charts=[*findings.charts, lexicon.symbol_chart(language, run)],
+        galleries=[lexicon.gallery(language, run)],
     )

@@ -64,6 +64,20 @@ def estimate(runs: pd.DataFrame, metric: str) -> Estimate:
     return statistics.mean(converged_values(runs, metric))
 
 
+def parse_group(notation: str) -> Group:
+    """The inverse of `label`.
+
+    >>> parse_group("+P(feature) -F +B"), parse_group("-P")
+    ({'pretraining': 'feature', 'frozen': 'no', 'baseline': 'yes'}, {'pretraining': 'none'})
+    """
+    choices = {letter: choice for choice, letter in _LETTERS.items()}
+    group = {}
+    for word in notation.split():
+        off, on = ("none", word[3:-1] or "some") if word[1] == "P" else ("no", "yes")
+        group[choices[word[1]]] = on if word[0] == "+" else off
+    return group
+
+
 def label(group: Group) -> str:
     """The paper's notation.
 

@@ -14,7 +14,7 @@ from repro.report.signaling.runs import (
     select,
     tabulated,
 )
-from repro.report.statistics import pitman
+from repro.report.statistics import mean, pitman
 from repro.report.tables import Table
 from repro.report.verdicts import Comparison, judge
 
@@ -92,11 +92,33 @@ def permutation_table(runs: pd.DataFrame) -> Table:
     )
 
 
+def conventions_table(runs: pd.DataFrame) -> Table:
+    """Each measure as the authors' code takes it, beside the other convention."""
+    probes = [f"probe_{name}" for name in ("color", "size", "hpos", "vpos", "shape")]
+    pairs = [
+        *((probe, f"{probe}_cv") for probe in probes),
+        *(
+            (mfc, f"{mfc}_spearman")
+            for mfc in ("mfc", "mfc_levenshtein", "mfc_normalised_levenshtein")
+        ),
+        ("scrambling", "scrambling_mean_ratio"),
+    ]
+    rows = []
+    for ours, other in pairs:
+        gap = mean(converged_values(runs, other) - converged_values(runs, ours))
+        values = ours, estimate(runs, ours).value, other, estimate(runs, other).value
+        rows.append((*values, *gap[1:4], gap.n))
+    columns = ["metric", "value", "alternative", "its value", "difference", "low", "high", "n"]
+    return Table(
+        "conventions", "Measures under both conventions", pd.DataFrame(rows, columns=columns)
+    )
+
+
 def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
     rows = []
     for values, cell in runs.groupby(list(axes)) if axes else [((), runs)]:
         ce = estimate(cell, "ce")
-        others = ("accuracy", "mfc", "length")
+        others = ("accuracy", "probe_shape", "mfc", "length")
         rows.append(
             {
                 # As text, or a small learning rate would be rounded to 0.000.

@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch import nn
 
+from repro.games.signaling import encoders
 from repro.games.signaling.agents import agents_layout
 from repro.games.signaling.encoders import CompactEncoder, PaperEncoder
 from repro.games.weights import rmsprop
@@ -55,6 +56,22 @@ def test_an_encoder_is_its_stack_of_torch_layers(either_engine, encoder, in_torc
     assert_close([encoder.forward(weights, moments, pixels[None], True)[0]], [stack(x).flatten(1)])
     evaluated = encoder.evaluate(flat, moments, pixels, torch.tensor([[2, 0]]), either_engine)
     assert_close([evaluated[0]], [stack.eval()(x[[2, 0]]).flatten(1)])
+
+
+def test_the_paper_encoder_in_bfloat16_stays_close_and_channels_last(monkeypatch):
+    encoder, outputs, real = PaperEncoder(10, 128), [], nn.functional.conv2d
+    weights = encoder.layout.unpack(encoder.layout.initial(make_keys("a"), "reference"))
+    pixels = torch.randint(256, (1, 4, 128, 128, 3), generator=torch.Generator().manual_seed(0))
+    inputs = weights, encoder.initial_moments()[None], pixels.byte(), True
+    exact = encoder.forward(*inputs)
+
+    monkeypatch.setattr(encoders, "_half_precision", lambda _: torch.autocast("cpu"))
+    monkeypatch.setattr(
+        nn.functional, "conv2d", lambda *a, **k: outputs.append(real(*a, **k)) or outputs[-1]
+    )
+    torch.testing.assert_close(encoder.forward(*inputs), exact, atol=0.03, rtol=0)
+    assert [x.dtype for x in outputs] == [torch.bfloat16] * 5
+    assert all(x.is_contiguous(memory_format=torch.channels_last) for x in outputs)
 
 
 def test_the_native_encoder_agrees_over_many_pictures(device):

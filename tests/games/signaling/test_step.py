@@ -3,8 +3,10 @@ import itertools
 import pytest
 import torch
 
+from repro.errors import ReproError
 from repro.games.signaling import agents
 from repro.games.signaling.objective import Choices, choices_of, objective, reinforce
+from repro.games.signaling.selfcheck import check_step
 from repro.games.signaling.step import Stepper, train_step
 from repro.games.weights import linear, under
 from repro.ops.backend import Engine
@@ -15,7 +17,7 @@ from tests.ops.problems import assert_close
 
 VARIANTS = [
     {},
-    {"baseline": True, "entropy": True, "adversarial": True},
+    {"baseline": True, "entropy": True, "adversarial": True, "encoder_rate_factor": 0.5},
     {"confidence": True, "entropy": True, "receiver_entropy": 0.3, "length_cost": 0.1},
     {"confidence": True, "confidence_of_choice": True, "baseline": True, "gradient_clip": 0.0},
     {"shared_reward": True, "entropy": True, "summed_entropy": True, "gradient_clip": 0.01},
@@ -55,9 +57,41 @@ def test_a_whole_cohort_at_once_as_on_a_gpu_is_its_runs_one_by_one(engine, shape
     )
 
 
+def test_the_fused_step_passes_its_self_check_and_a_wrong_one_is_refused(device, monkeypatch):
+    engine, real = Engine(device, "native"), Stepper.take
+    check_step.__wrapped__(engine)
+
+    def too_fast(stepper, *steps):
+        if stepper._cohort.engine is engine:
+            stepper._cohort.choices[:, 0] *= 1.01
+        real(stepper, *steps)
+
+    monkeypatch.setattr(Stepper, "take", too_fast)
+    with pytest.raises(ReproError, match="disagree with the reference in the step's update"):
+        check_step.__wrapped__(engine)
+
+
+@pytest.mark.parametrize(
+    "shape", [{}, FROZEN, {"encoder": "paper", "resolution": 128, "pictures_per_category": 5}]
+)
+def test_a_step_never_reads_a_value_on_the_host(either_engine, shape):
+    """Tensors on the meta device have no values, so anything that would wait for a GPU fails."""
+
+    def to_meta(value):
+        if isinstance(value, tuple):
+            return type(value)(*map(to_meta, value))
+        return value.to("meta") if isinstance(value, torch.Tensor) else value
+
+    cohort = cohort_of([small_run(seed, **shape, hidden=5) for seed in range(2)], either_engine)
+    cohort = type(cohort)(**{name: to_meta(value) for name, value in vars(cohort).items()})
+    assert train_step(cohort, torch.tensor(0, device="meta")).shape == (2, 4)
+
+
 @needs_gpu
-def test_a_replayed_graph_takes_the_same_steps_as_plain_calls():
-    engine, runs = Engine(torch.device("cuda", 0), "native"), [small_run(), small_run(1)]
+@pytest.mark.parametrize("shape", SHAPES[:2])
+def test_a_replayed_graph_takes_the_same_steps_as_plain_calls(shape):
+    engine = Engine(torch.device("cuda", 0), "native")
+    runs = [small_run(seed, **shape) for seed in range(2)]
     stepper, plain = Stepper(cohort_of(runs, engine)), cohort_of(runs, engine)
     stepper.take(0, 8)
     logs = [train_step(plain, torch.tensor(step, device="cuda")) for step in range(8)]

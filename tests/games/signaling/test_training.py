@@ -1,6 +1,7 @@
 import gc
 import math
 import threading
+import weakref
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,15 @@ def test_stopping_and_carrying_on_changes_nothing(
     )
 
 
+def test_a_finished_pretraining_is_freed_at_once(engine, tmp_path):
+    recipe = recipes_for(small_run(pretraining="category"))[0]
+    training = Pretraining(recipe, tmp_path / "checkpoint", Workshop(engine, Store(tmp_path)))
+    training.advance(1)
+    alive = weakref.ref(training)
+    del training
+    assert alive() is None
+
+
 def test_pretraining_carries_on_from_its_checkpoint(engine, tmp_path):
     recipe = recipes_for(small_run(pretraining="autoencoder"))[0]
     workshop, path = Workshop(engine, Store(tmp_path)), tmp_path / "checkpoint"
@@ -186,15 +196,17 @@ def test_ten_steps_and_a_thousand_hold_the_same_memory(either_engine, tmp_path):
 
 
 @pytest.mark.parametrize("regime", [{}, {"pretraining": "autoencoder", "frozen": True}])
-def test_a_few_steps_of_the_paper_profile(engine, tmp_path, regime):
+@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda:0", marks=needs_gpu)])
+def test_a_few_steps_of_the_paper_profile(tmp_path, regime, where):
+    engine = choose_engine(torch.device(where), "native")
     (path,) = shipped_studies("paper")[:1]
-    few = {"epochs": 1, "steps_per_epoch": 3, "batch_size": 4, "autoencoder_steps": 2}
+    few = {"epochs": 1, "steps_per_epoch": 5, "batch_size": 4, "autoencoder_steps": 5}
     few |= {"pictures_per_category": 5, "evaluation_episodes": 256}
     settings = load_study(path).runs[0].settings.model_copy(update=few | regime | EVERYTHING)
     run = Run("signaling", settings, 0)
     (outcome,) = train([run], engine, tmp_path)
 
     assert all(map(math.isfinite, outcome.first_losses))
-    assert len(outcome.first_losses) == 3
+    assert len(outcome.first_losses) == 5
     assert 0.3 < outcome.metrics["ce"] < 0.7
     assert weights_of(run, tmp_path)["sender.encoder.conv4"].shape == (800, 4, 4, 400)

@@ -1,0 +1,68 @@
+"""One run's language: what it calls each category, and what each symbol says."""
+
+import io
+from collections import Counter, defaultdict
+from importlib.resources import files
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+from scipy.stats import entropy
+
+from repro.records.record import Lexicon
+from repro.report.findings import Card, Chart, Gallery
+
+# A report may not load torch, so it carries a sample of the ray-caster's pictures: a row for
+# each category. tests/report/test_lexicon.py remakes it.
+SHEET = files(__package__) / "pictures.png"
+SHEET_SIDE, SHEET_COLUMNS = 64, 3
+
+_MESSAGES_SHOWN = 3
+
+
+def gallery(lexicon: Lexicon, run: str) -> Gallery:
+    by_meaning: dict[tuple[int, ...], Counter[str]] = defaultdict(Counter)
+    for meaning, message, count in lexicon.entries:
+        by_meaning[tuple(meaning)][" ".join(str(s) for s in message if s) or "(empty)"] += count
+
+    sheet, cards = Image.open(io.BytesIO(SHEET.read_bytes())), []
+    labels = list(lexicon.attributes.values())
+    for category, messages in sorted(by_meaning.items()):
+        top = SHEET_SIDE * int(np.ravel_multi_index(category, [len(v) for v in labels]))
+        png = io.BytesIO()
+        sheet.crop((0, top, sheet.width, top + SHEET_SIDE)).save(png, format="png")
+        title = " ".join(values[i] for values, i in zip(labels, category, strict=True))
+        commonest = messages.most_common(_MESSAGES_SHOWN)
+        lines = [f"{count / messages.total():.0%}: {message}" for message, count in commonest]
+        cards.append(Card(png.getvalue(), title, lines))
+    caption = f"Pictures of each category, and its commonest messages with their shares, in {run}."
+    return Gallery("The pictures, and the best run's lexicon", caption, cards)
+
+
+def symbol_information(lexicon: Lexicon) -> dict[int, list[float]]:
+    """For each symbol in use, the bits that its count in a message gives about each attribute."""
+    meanings, messages, weights = zip(*lexicon.entries, strict=True)
+    information: dict[int, list[float]] = {}
+    for symbol in sorted({s for message in messages for s in message if s}):
+        counts = np.array([message.count(symbol) for message in messages])
+        for values in np.array(meanings).T:
+            joint = np.zeros((counts.max() + 1, values.max() + 1))
+            np.add.at(joint, (counts, values), weights)
+            apart = entropy(joint.sum(0), base=2) + entropy(joint.sum(1), base=2)
+            information.setdefault(symbol, []).append(float(apart - entropy(joint.ravel(), base=2)))
+    return information
+
+
+def symbol_chart(lexicon: Lexicon, run: str) -> Chart:
+    information = symbol_information(lexicon)
+    figure = Figure(figsize=(8, 2.8), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(
+        np.array(list(information.values())).T, cmap="Blues", vmin=0, vmax=1, aspect="auto"
+    )
+    axes.set_xticks(range(len(information)), map(str, information))
+    axes.set_yticks(range(len(lexicon.attributes)), lexicon.attributes)
+    axes.set_xlabel("symbol")
+    figure.colorbar(image, label="bits")
+    caption = f"Which symbols carry which feature in {run}: mutual information with their counts."
+    return Chart("symbols", caption, figure)
