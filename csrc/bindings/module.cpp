@@ -11,5 +11,7 @@ PYBIND11_MODULE(repro_kernels, m) {
   m.def("tape_bytes", [](int batch, int max_len, int hidden, int alphabet, bool speaking) {
     return repro::Tape::size({batch, max_len, hidden, alphabet}, speaking);
   });
-  m.def("peak_flops", [] { return repro::cpu::kernels().peak_flops(); });
+  m.def(
+      "peak_flops", [] { return repro::cpu::kernels().peak_flops(); },
+      pybind11::call_guard<pybind11::gil_scoped_release>());
 }

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from repro import __version__
 from repro.bench.cases import Case, cases
-from repro.bench.timing import Contender, Timing, time_in_turns
+from repro.bench.timing import Contender, Timing, scaling, time_in_turns
 from repro.games.graph import Replayed
 from repro.ops.backend import Engine
 from repro.ops.native import extension
@@ -54,6 +54,7 @@ class Benchmark(BaseModel):
     step_speedup: float
     frozen_step_speedup: float
     core_scaling: float | None  # the step on all cores over the step on one
+    machine_scaling: float | None  # the same for pure arithmetic: the most that the cores give
     cases: list[CaseResult]
 
 
@@ -69,7 +70,11 @@ def run_suite(engine: Engine, cohorts: Sequence[int], rounds: int) -> Benchmark:
         result = next(result for result in results if result.name == name)
         return max(result.ours, key=lambda ours: ours.cohort).speedup
 
-    step = next(case for case in all_cases if case.name == "step, unfrozen")
+    core_scaling = machine_scaling = None
+    if on_cpu:
+        step = next(case for case in all_cases if case.name == "step, unfrozen")
+        workloads = [step.ours(1)[0] for _ in range(cores)], [extension().peak_flops] * cores
+        core_scaling, machine_scaling = scaling(workloads, 5 * rounds)
     return Benchmark(
         version=__version__,
         torch=str(torch.__version__),
@@ -78,7 +83,8 @@ def run_suite(engine: Engine, cohorts: Sequence[int], rounds: int) -> Benchmark:
         peak_gflops=peak / 1e9,
         step_speedup=speedup_of("step, unfrozen"),
         frozen_step_speedup=speedup_of("step, frozen"),
-        core_scaling=_core_scaling(step, engine, rounds) if on_cpu else None,
+        core_scaling=core_scaling,
+        machine_scaling=machine_scaling,
         cases=results,
     )
 
@@ -128,13 +134,6 @@ def _baselines(case: Case, engine: Engine) -> dict[str, Contender]:
     if engine.device.type == "cpu":
         found[ONE_THREAD] = Contender(case.usual().call, 1, 1)
     return found
-
-
-def _core_scaling(step: Case, engine: Engine, rounds: int) -> float:
-    call, runs = step.ours(core_count())
-    contenders = [Contender(call, runs, threads) for threads in (1, core_count())]
-    one, every = time_in_turns(contenders, 5 * rounds, engine.device)
-    return one.median_ms / every.median_ms
 
 
 def _peak_flops(engine: Engine) -> float:

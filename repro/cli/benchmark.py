@@ -30,7 +30,8 @@ def print_benchmark(result: Benchmark) -> None:
     print("\nEach ratio is over the best baseline for that many runs.")
     if result.core_scaling is not None:
         print("On a CPU that includes one thread on every core, assumed to scale perfectly.")
-        print(f"Our step on all cores against one: {result.core_scaling:.2f}x")
+        print(f"Our step on all cores against one: {result.core_scaling:.2f}x", end="; ")
+        print(f"pure arithmetic: {result.machine_scaling:.2f}x")
     print(f"Training step: {result.step_speedup:.1f}x; frozen: {result.frozen_step_speedup:.1f}x")
 
 

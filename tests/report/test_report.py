@@ -50,6 +50,8 @@ def test_every_table_names_its_profile_and_runs(tmp_path):
             text = (tmp_path / f"signaling/tables/{name}.{suffix}").read_text()
             assert "quick profile, 2 runs, 2 seeds" in text
         assert set(pd.read_csv(tmp_path / f"signaling/tables/{name}.csv")["profile"]) == {"quick"}
+    setups = pd.read_csv(tmp_path / "signaling/tables/table-1.csv")["setup"]
+    assert not setups.str.match("[-+=@]").any()  # a spreadsheet would take it for a formula
     assert set(pd.read_csv(tmp_path / "signaling/comparison.csv")["verdict"]) == {"not judged"}
 
 

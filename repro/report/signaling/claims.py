@@ -156,7 +156,7 @@ def claim_tables(claims: Sequence[Claim], profile: str) -> list[Table]:
     verdicts, effects = [], []
     for number, text, parts in claims:
         judged: list[ClaimVerdict] = [judge_claim(p.estimate, p.claimed, profile) for p in parts]
-        held = f"{judged.count('supported')} of {len(parts)}"
+        held = "" if "not judged" in judged else f"{judged.count('supported')} of {len(parts)}"
         verdicts.append((number, text, of_all_parts(judged or ["inconclusive"]), held))
         effects += [
             (number, p.effect, _range(*p.claimed), *p.estimate[1:4], p.estimate.n, verdict)

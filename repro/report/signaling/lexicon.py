@@ -57,9 +57,7 @@ def symbol_chart(lexicon: Lexicon, run: str) -> Chart:
     information = symbol_information(lexicon)
     figure = Figure(figsize=(8, 2.8), layout="constrained")
     axes = figure.subplots()
-    image = axes.imshow(
-        np.array(list(information.values())).T, cmap="Blues", vmin=0, vmax=1, aspect="auto"
-    )
+    image = axes.imshow(np.array(list(information.values())).T, cmap="Blues", vmin=0, aspect="auto")
     axes.set_xticks(range(len(information)), map(str, information))
     axes.set_yticks(range(len(lexicon.attributes)), lexicon.attributes)
     axes.set_xlabel("symbol")

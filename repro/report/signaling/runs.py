@@ -65,7 +65,7 @@ def estimate(runs: pd.DataFrame, metric: str) -> Estimate:
 
 
 def parse_group(notation: str) -> Group:
-    """The inverse of `label`.
+    """The inverse of `label`, without its brackets.
 
     >>> parse_group("+P(feature) -F +B"), parse_group("-P")
     ({'pretraining': 'feature', 'frozen': 'no', 'baseline': 'yes'}, {'pretraining': 'none'})
@@ -79,10 +79,10 @@ def parse_group(notation: str) -> Group:
 
 
 def label(group: Group) -> str:
-    """The paper's notation.
+    """The paper's notation. The brackets also keep a spreadsheet from seeing a formula.
 
     >>> label({"pretraining": "feature", "frozen": "no", "entropy": "any", "baseline": "yes"})
-    '+P(feature) -F +B'
+    '<+P(feature) -F +B>'
     """
     words = [
         ("-" if value in ("no", "none") else "+")
@@ -91,7 +91,7 @@ def label(group: Group) -> str:
         for choice in DESIGN
         if (value := group.get(choice, "any")) != "any"
     ]
-    return " ".join(words) or "all"
+    return f"<{' '.join(words)}>" if words else "all"
 
 
 def _spell(value: Value) -> Value:
