@@ -56,6 +56,6 @@ def tally(comparisons: Sequence[Comparison], profile: str) -> str:
         return f"The {profile} profile is not judged against the paper."
     count = Counter(comparison.verdict for comparison in comparisons)
     return (
-        f"Of the paper's {len(comparisons)} values, {count['match']} match, "
-        f"{count['differs']} differ and {count['inconclusive']} are inconclusive."
+        f"{count['match']} of the paper's {len(comparisons)} values match "
+        f"(differing: {count['differs']}; inconclusive: {count['inconclusive']})."
     )

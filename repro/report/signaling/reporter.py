@@ -46,10 +46,11 @@ def _design_grid(records: Sequence[Record], runs: pd.DataFrame, headline: str) -
     profile, kept = records[0].profile, tabulated(runs)
     comparisons = tables.compare(runs, profile)
     left_out = select(runs, {"confidence": "yes", "baseline": "yes"})
-    exclusion = (
-        f"As in the paper, the tables and figures leave out the {len(left_out)} runs with both "
-        f"+C and +B; {(left_out['converged'] == 'yes').sum()} of them converged."
-    )
+    exclusion = "As in the paper, the tables and figures leave out runs with both +C and +B."
+    if len(left_out):
+        exclusion += (
+            f" Of those, {(left_out['converged'] == 'yes').sum()} of {len(left_out)} converged."
+        )
     if (cells := len(runs.groupby(DESIGN))) < DESIGN_CELLS:
         headline += f" Only {cells} of the {DESIGN_CELLS} design cells have a run."
     return Findings(
