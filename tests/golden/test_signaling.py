@@ -1,0 +1,112 @@
+"""The committed records against the paper, and against today's code."""
+
+import random
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from repro.games.protocol import Run
+from repro.games.signaling.cohort import make_cohort
+from repro.games.signaling.settings import SignalingSettings
+from repro.games.signaling.step import Stepper
+from repro.ops.backend import Engine
+from repro.records.store import Store, stores_in
+from repro.report.signaling.runs import run_table
+from repro.report.signaling.tables import compare
+from repro.report.verdicts import tally
+from repro.study.config import shipped_studies
+from repro.study.grid import load_study
+
+ROOT = Path(__file__).parents[2]
+RESULTS = ROOT / "results/compact"
+
+MISSES = tomllib.loads((RESULTS / "misses.toml").read_text())["miss"]
+CAUSES = {value: miss["cause"] for miss in MISSES for value in miss["values"]}
+REPORTED = pd.read_csv(ROOT / "paper_tables/signaling.csv")
+VALUES = [f"{line.table}/{line.row}/{line.metric}" for line in REPORTED.itertuples()]
+
+
+def verdicts_of(records):
+    comparisons = compare(run_table(records), "compact")
+    return {f"{c.table}/{c.row}/{c.metric}": c for c in comparisons}
+
+
+@pytest.fixture(scope="module")
+def records():
+    return Store(RESULTS / "signaling").records()
+
+
+@pytest.fixture(scope="module")
+def comparisons(records):
+    return verdicts_of(records)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        pytest.param(value, marks=pytest.mark.xfail(reason=CAUSES[value], raises=AssertionError))
+        if value in CAUSES
+        else value
+        for value in VALUES
+    ],
+)
+def test_our_value_is_within_the_papers_tolerance(comparisons, value):
+    assert comparisons[value].verdict == "match", comparisons[value]
+
+
+def test_each_listed_miss_is_one_of_the_126_values_and_listed_once():
+    listed = Counter(value for miss in MISSES for value in miss["values"])
+    assert len(set(VALUES)) == 126
+    assert listed <= Counter(VALUES)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shuffling_outcomes_among_design_cells_fails_the_golden_tests(records, seed):
+    outcomes = random.Random(seed).sample([record.outcome for record in records], len(records))
+    shuffled = [r.model_copy(update={"outcome": o}) for r, o in zip(records, outcomes, strict=True)]
+    missed = {value for value, c in verdicts_of(shuffled).items() if c.verdict != "match"}
+    assert len(missed - CAUSES.keys()) >= 15
+
+
+def test_every_record_is_a_whole_run_of_todays_profile():
+    studies = {study.name: study for study in map(load_study, shipped_studies("compact"))}
+    for store in stores_in(RESULTS):
+        planned = {run.id: run for run in studies[store.folder.name].runs}
+        for record in store.records():
+            run = planned[record.id]
+            assert (SignalingSettings(**record.settings), record.seed) == (run.settings, run.seed)
+            assert record.outcome.failed or len(record.outcome.epochs["ce"]) == run.settings.epochs
+
+
+def steps_that_agree(records, device, **changes):
+    """For each run without pretraining, how many first losses come out again within rounding."""
+    from_scratch = [r for r in records if r.settings["pretraining"] == "none" and r.seed == 0]
+    runs = [Run(r.game, SignalingSettings(**r.settings | changes), r.seed) for r in from_scratch]
+    stepper = Stepper(make_cohort(runs, Engine(device, "native")))
+    stepper.take(0, 20)
+    recorded = torch.tensor([record.outcome.first_losses for record in from_scratch])
+    return ((stepper.log[:, :20, 0].cpu() - recorded).abs() < 1e-4).cumprod(1).sum(1)
+
+
+def test_retraining_gives_the_records_first_losses(records, device):
+    """With other rounding a symbol flips on a near tie sooner or later, and that run parts ways."""
+    agreed = steps_that_agree(records, device)
+    assert agreed.min() >= 3
+    assert agreed.max() == 20
+
+
+@pytest.mark.parametrize(
+    "change", [{"learning_rate": 1.1e-4}, {"sender_entropy": 0.011}, {"baseline_window": 1}]
+)
+def test_a_small_change_to_training_would_show(records, engine, change):
+    assert steps_that_agree(records, engine.device, **change).min() < 3
+
+
+def test_the_readme_quotes_the_records(comparisons, records):
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    assert tally(list(comparisons.values()), "compact") in readme
+    assert f"{len(records)} runs" in readme
