@@ -48,6 +48,7 @@ inline LstmShape lstm_shape(int64_t batch, int64_t max_len, int64_t hidden, int6
 template <class T>
 constexpr std::pair<ScalarType, const char*> dtype() {
   if constexpr (std::is_same_v<T, float>) return {ScalarType::Float, "float32"};
+  if constexpr (std::is_same_v<T, double>) return {ScalarType::Double, "float64"};
   if constexpr (std::is_same_v<T, int64_t>) return {ScalarType::Long, "int64"};
   if constexpr (std::is_same_v<T, int32_t>) return {ScalarType::Int, "int32"};
   if constexpr (std::is_same_v<T, uint8_t>) return {ScalarType::Byte, "uint8"};

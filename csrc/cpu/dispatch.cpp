@@ -5,19 +5,9 @@
 #include "cpu/kernels.h"
 
 namespace repro::cpu {
-
-// clang-format off
-namespace portable { extern const Kernels kKernels; }
-namespace avx2 { extern const Kernels kKernels; }
-namespace avx512 { extern const Kernels kKernels; }
-// clang-format on
-
 namespace {
 
-struct Build {
-  const char* name;
-  const Kernels* kernels;
-};
+constexpr const char* kNames[] = {"portable", "avx2", "avx512"};
 
 const std::vector<Build>& usable_builds() {
   static const std::vector<Build> builds = [] {
@@ -26,11 +16,11 @@ const std::vector<Build>& usable_builds() {
     const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-      found.push_back({"avx512", &avx512::kKernels});
+      found.push_back(kAvx512);
     }
-    if (has_avx2) found.push_back({"avx2", &avx2::kKernels});
+    if (has_avx2) found.push_back(kAvx2);
 #endif
-    found.push_back({"portable", &portable::kKernels});
+    found.push_back(kPortable);
     return found;
   }();
   return builds;
@@ -42,15 +32,15 @@ std::atomic<size_t> chosen{0};
 
 std::vector<std::string> instruction_sets() {
   std::vector<std::string> names;
-  for (const Build& build : usable_builds()) names.emplace_back(build.name);
+  for (const Build build : usable_builds()) names.emplace_back(kNames[build]);
   return names;
 }
 
-std::string instruction_set() { return usable_builds()[chosen].name; }
+std::string instruction_set() { return kNames[chosen_build()]; }
 
 void use_instruction_set(const std::string& name) {
   for (size_t i = 0; i < usable_builds().size(); ++i) {
-    if (name == usable_builds()[i].name) {
+    if (name == kNames[usable_builds()[i]]) {
       chosen = i;
       return;
     }
@@ -58,6 +48,6 @@ void use_instruction_set(const std::string& name) {
   throw std::invalid_argument("this processor cannot run the instruction set " + name);
 }
 
-const Kernels& kernels() { return *usable_builds()[chosen].kernels; }
+Build chosen_build() { return usable_builds()[chosen]; }
 
 }  // namespace repro::cpu

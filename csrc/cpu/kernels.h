@@ -9,76 +9,14 @@
 
 namespace repro::cpu {
 
-constexpr int kPatchBytes = 4 * 4 * 3;
-constexpr int kPatchesPerBlock = 2 * 2;
-
-// The compact encoder: `blocks` squares of 2 x 2 patches, each patch 4 x 4 pixels.
-struct EncoderShape {
-  int blocks, patch_channels, block_channels, hidden;  // G, C1, C2, H
-
-  int64_t picture_bytes() const { return int64_t{blocks} * kPatchesPerBlock * kPatchBytes; }
-  int64_t weight_count() const {
-    return int64_t{kPatchBytes + 1} * patch_channels +
-           int64_t{kPatchesPerBlock * patch_channels + 2} * block_channels +
-           int64_t{blocks} * block_channels * hidden;
-  }
-};
-
-struct EncodeArgs {
-  EncoderShape shape;
-  int64_t count;
-  const uint8_t* pixels;    // [N, picture bytes] in patch order
-  const int64_t* pictures;  // [R, count]
-  const float* weights;     // [R, weight count]
-  const float* moments;     // [R, 2, C2] batch norm's running mean and variance
-  float* out;               // [R, count, H]
-};
-
-// A run's design choices, in the order of `Choices` in repro/games/signaling/objective.py.
-struct Choices {
-  float learning_rate, encoder_rate_factor, gradient_clip, sender_entropy, receiver_entropy,
-      cap_cost, length_cost;
-  float confidence, baseline, shared_reward, summed_entropy, confidence_of_choice;  // 0 or 1
-};
-
-// What a step reports, in the order of `StepLog` in repro/games/signaling/objective.py.
-struct StepLog {
-  float loss, ce, length, entropy;
-};
-
 // As `Purpose` in repro/ops/uniform.py.
 enum Purpose { kEpisodes = 0, kSymbols = 1, kPointing = 2 };
-
-struct TrainArgs {
-  LstmShape shape;
-  EncoderShape encoder;
-  int64_t picture_count, first_step;
-  int steps, window;
-  const uint8_t* pixels;   // [N, picture bytes], or null for frozen encoders
-  const float* encodings;  // [S, 2, N, H] the outputs of pairs of frozen encoders, or null
-  const int64_t* pair_of;  // [R] each run's pair
-  const int64_t* keys;     // [R, 2]
-  Population population;
-  const Choices* choices;       // [R]
-  float *weights, *square_avg;  // [R, weight count]
-  float* moments;               // [R, 2 agents, 2, C2]
-  float* rewards;               // [R, 2 agents, window] each recent batch's mean reward
-  StepLog* log;                 // [R, steps]
-
-  int64_t weight_count() const {
-    const int64_t H = shape.hidden, V = shape.alphabet, lstm = (2 * H + 2) * 4 * H;
-    const int64_t sender = 2 * (H + 1) * H + (V + 1) * H + lstm + (H + 1) * V;
-    return sender + (V * H + lstm) + (pixels ? 2 * encoder.weight_count() : 0);
-  }
-};
 
 struct Kernels {
   void (*speak)(const SpeakArgs&, int64_t run);
   void (*speak_backward)(const SpeakBackwardArgs&, int64_t run);
   void (*listen)(const ListenArgs&, int64_t run);
   void (*listen_backward)(const ListenBackwardArgs&, int64_t run);
-  void (*encode)(const EncodeArgs&, int64_t run);
-  Fault (*train_signaling)(const TrainArgs&, int64_t run);
   double (*peak_flops)();
 };
 
@@ -86,6 +24,28 @@ struct Kernels {
 std::vector<std::string> instruction_sets();
 std::string instruction_set();
 void use_instruction_set(const std::string& name);
-const Kernels& kernels();
+
+enum Build { kPortable, kAvx2, kAvx512 };
+Build chosen_build();
+
+// Declares a table of kernels that each build defines, and a function that gives the chosen one.
+// clang-format off
+#ifdef __x86_64__
+#define REPRO_DISPATCHED(Table, name, function)                            \
+  namespace portable { extern const Table name; }                          \
+  namespace avx2 { extern const Table name; }                              \
+  namespace avx512 { extern const Table name; }                            \
+  inline const Table& function() {                                         \
+    const Table* builds[] = {&portable::name, &avx2::name, &avx512::name}; \
+    return *builds[chosen_build()];                                        \
+  }
+#else
+#define REPRO_DISPATCHED(Table, name, function)   \
+  namespace portable { extern const Table name; } \
+  inline const Table& function() { return portable::name; }
+#endif
+// clang-format on
+
+REPRO_DISPATCHED(Kernels, kKernels, kernels)
 
 }  // namespace repro::cpu

@@ -62,11 +62,12 @@ class Linear {
 // An embedding and an LSTM's weights. The input side is computed once for each symbol, as a table.
 class EmbeddedLstm {
  public:
-  EmbeddedLstm(WeightReader& weights, int symbols, int hidden)
+  EmbeddedLstm(WeightReader& weights, int symbols, int embedding, int hidden)
       : S(symbols),
+        E(embedding),
         H(hidden),
-        embedding_(weights.next(S * H)),
-        input_(weights, H, 4 * H),
+        embedding_(weights.next(S * E)),
+        input_(weights, E, 4 * H),
         w_hh_(weights.next(H * 4 * H)),
         b_hh_(weights.next(4 * H)) {}
 
@@ -74,7 +75,7 @@ class EmbeddedLstm {
 
   Matrix table(Scratch& scratch) const {
     const Matrix table = scratch.matrix(S, 4 * H);
-    input_.forward({embedding_.value, H}, S, table);
+    input_.forward({embedding_.value, E}, S, table);
     for (int s = 0; s < S; ++s) {
       for (int j = 0; j < 4 * H; ++j) table[s][j] += b_hh_.value[j];
     }
@@ -83,16 +84,16 @@ class EmbeddedLstm {
 
   void backward(ConstMatrix d_table, ConstMatrix d_w_hh) const {
     Scratch scratch;
-    const Matrix d_embedding = scratch.zeros(S, H), d_bias = scratch.zeros(1, 4 * H);
-    input_.backward({embedding_.value, H}, S, d_table, d_embedding);
+    const Matrix d_embedding = scratch.zeros(S, E), d_bias = scratch.zeros(1, 4 * H);
+    input_.backward({embedding_.value, E}, S, d_table, d_embedding);
     add_rows(d_table, S, 4 * H, d_bias.data);
-    copy_out(d_embedding, S, H, embedding_.gradient);
+    copy_out(d_embedding, S, E, embedding_.gradient);
     copy_out(d_w_hh, H, 4 * H, w_hh_.gradient);
     copy_out(d_bias, 1, 4 * H, b_hh_.gradient);
   }
 
  private:
-  const int S, H;
+  const int S, E, H;
   const Weight embedding_;
   const Linear input_;
   const Weight w_hh_, b_hh_;

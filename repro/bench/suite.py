@@ -10,8 +10,10 @@ import torch
 from pydantic import BaseModel
 
 from repro import __version__
-from repro.bench.cases import Case, cases
+from repro.bench.case import Case
+from repro.bench.signaling import cases as signaling
 from repro.bench.timing import Contender, Timing, scaling, time_in_turns
+from repro.bench.zipf import cases as zipf
 from repro.games.graph import Replayed
 from repro.ops.backend import Engine
 from repro.ops.native import extension
@@ -53,6 +55,7 @@ class Benchmark(BaseModel):
     peak_gflops: float
     step_speedup: float
     frozen_step_speedup: float
+    zipf_step_speedup: float
     core_scaling: float | None  # the step on all cores over the step on one
     machine_scaling: float | None  # the same for pure arithmetic: the most that the cores give
     cases: list[CaseResult]
@@ -62,7 +65,7 @@ def run_suite(engine: Engine, cohorts: Sequence[int], rounds: int) -> Benchmark:
     on_cpu = engine.device.type == "cpu"
     torch.manual_seed(0)
     cores, peak = core_count(), _peak_flops(engine)
-    all_cases = list(cases(engine))
+    all_cases = [*signaling.cases(engine), *zipf.cases(engine)]
     results = [_run_case(case, engine, cohorts, rounds, peak) for case in all_cases]
 
     def speedup_of(name: str) -> float:
@@ -83,6 +86,7 @@ def run_suite(engine: Engine, cohorts: Sequence[int], rounds: int) -> Benchmark:
         peak_gflops=peak / 1e9,
         step_speedup=speedup_of("step, unfrozen"),
         frozen_step_speedup=speedup_of("step, frozen"),
+        zipf_step_speedup=speedup_of("zipf step"),
         core_scaling=core_scaling,
         machine_scaling=machine_scaling,
         cases=results,
@@ -94,6 +98,7 @@ def _run_case(
 ) -> CaseResult:
     log.info("Timing %s", case.name)
     usual = _baselines(case, engine)
+    cohorts = sorted({min(size, case.largest_cohort) for size in cohorts})
     ours = [Contender(*case.ours(size), core_count()) for size in cohorts]
     timings = time_in_turns([*usual.values(), *ours], rounds, engine.device)
     baselines = dict(zip(usual, timings, strict=False))

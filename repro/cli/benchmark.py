@@ -13,16 +13,18 @@ def print_benchmark(result: Benchmark) -> None:
 
     first = result.cases[0]
     columns = [baseline.name for baseline in first.baselines]
-    rows = [["case", "length", "floor", *columns, *(f"cohort {o.cohort}" for o in first.ours)]]
+    cohorts = sorted({ours.cohort for case in result.cases for ours in case.ours})
+    rows = [["case", "length", "floor", *columns, *(f"cohort {size}" for size in cohorts)]]
     for case in result.cases:
         baselines = {baseline.name: _time(baseline) for baseline in case.baselines}
+        timed = {ours.cohort: f"{_time(ours)} {ours.speedup:.1f}x" for ours in case.ours}
         rows.append(
             [
                 case.name,
                 f"{case.mean_length:.1f}" if case.mean_length else "",
                 f"{case.floor_ms:.2g}" if case.floor_ms else "",
                 *(baselines.get(name, "") for name in columns),
-                *(f"{_time(ours)} {ours.speedup:.1f}x" for ours in case.ours),
+                *(timed.get(size, "") for size in cohorts),
             ]
         )
     print_columns(rows)
@@ -33,6 +35,7 @@ def print_benchmark(result: Benchmark) -> None:
         print(f"Our step on all cores against one: {result.core_scaling:.2f}x", end="; ")
         print(f"pure arithmetic: {result.machine_scaling:.2f}x")
     print(f"Training step: {result.step_speedup:.1f}x; frozen: {result.frozen_step_speedup:.1f}x")
+    print(f"Zipf step: {result.zipf_step_speedup:.1f}x")
 
 
 def _time(timing: Baseline | Ours) -> str:

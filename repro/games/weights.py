@@ -1,4 +1,4 @@
-"""A run's weights as one flat vector, with named views, PyTorch's initialisation and RMSProp."""
+"""A run's weights as one flat vector, with named views, PyTorch's initialisation and optimisers."""
 
 import math
 from collections.abc import Mapping
@@ -18,10 +18,10 @@ class Weight(NamedTuple):
     start: int | Literal["normal", "ones", "zeros"]  # a fan-in n means uniform in +-1/sqrt(n)
 
 
-def linear_layer(name: str, inputs: int, outputs: int) -> dict[str, Weight]:
+def linear_layer(name: str, inputs: int, outputs: int, fan_in: int = 0) -> dict[str, Weight]:
     return {
-        f"{name}.weight": Weight((inputs, outputs), inputs),
-        f"{name}.bias": Weight((outputs,), inputs),
+        f"{name}.weight": Weight((inputs, outputs), fan_in or inputs),
+        f"{name}.bias": Weight((outputs,), fan_in or inputs),
     }
 
 
@@ -80,3 +80,14 @@ def rmsprop(weights: Tensor, square_avg: Tensor, gradient: Tensor, rate: Tensor 
     """One step with PyTorch's defaults. `rate` may be [R, 1]."""
     square_avg.mul_(0.99).addcmul_(gradient, gradient, value=0.01)
     weights.addcdiv_(gradient * rate, square_avg.sqrt().add_(1e-8), value=-1)
+
+
+@torch.no_grad()
+def adam(
+    weights: Tensor, mean: Tensor, square: Tensor, gradient: Tensor, rate: Tensor, step: Tensor
+) -> None:
+    """One step with PyTorch's defaults. `rate` is [R, 1], and `step` counts from 0."""
+    mean.lerp_(gradient, 0.1)
+    square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
+    first, second = ((1 - decay ** (step + 1).double()).float() for decay in (0.9, 0.999))
+    weights.addcdiv_(mean * (rate / first), (square / second).sqrt_().add_(1e-8), value=-1)

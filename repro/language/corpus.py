@@ -10,6 +10,7 @@ END = 0
 NOTHING = -1
 
 Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 from scipy.spatial.distance import cdist as vector_distances
 
-from repro.language.corpus import Corpus
-
-Floats = NDArray[np.float64]
+from repro.language.corpus import Corpus, Floats
 
 
 class Correlation(NamedTuple):

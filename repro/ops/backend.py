@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,6 +88,16 @@ def choose_engine(device: torch.device, backend: str = "auto") -> Engine:
             f"the native kernels do not run on {device}: {error}. Delete {built} to rebuild them."
         ) from error
     return Engine(device, "native")
+
+
+def refuse_unless_as_reference(
+    results: Callable[[Engine], dict[str, torch.Tensor]], engine: Engine
+) -> None:
+    """For a game's own kernels."""
+    if engine.backend == "native":
+        ours, expected = results(engine), results(Engine(torch.device("cpu"), "reference"))
+        wrong = [name for name in ours if not selfcheck.agree(ours[name].cpu(), expected[name])]
+        refuse_if_wrong(wrong, engine.device)
 
 
 def refuse_if_wrong(disagreements: list[str], device: torch.device) -> None:

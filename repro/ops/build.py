@@ -61,10 +61,12 @@ def units(architectures: Sequence[str] = ()) -> list[Unit]:
     if platform.machine() == "x86_64":
         instruction_sets |= {"avx2": _AVX2, "avx512": _AVX512}
     use_cuda = ("-DUSE_CUDA",) if architectures else ()
+    games = sorted(path.name for path in locations.bundled("csrc").glob("games/*/"))
+    with_games = tuple(f for game in games for f in ("-include", f"games/{game}/kernels.h"))
     found = [
         Unit("module", "bindings/module.cpp", ("-O0",)),
         Unit("ops", "bindings/ops.cpp", _BINDING_FLAGS),
-        Unit("signaling", "bindings/signaling.cpp", _BINDING_FLAGS),
+        *(Unit(game, f"games/{game}/binding.cpp", _BINDING_FLAGS) for game in games),
         Unit("device", "bindings/device.cpp", (*_BINDING_FLAGS, "-O3", *use_cuda)),
         Unit("dispatch", "cpu/dispatch.cpp", ("-O2",)),
     ]
@@ -73,7 +75,7 @@ def units(architectures: Sequence[str] = ()) -> list[Unit]:
         ptx = f"-gencode=arch=compute_{architectures[-1]},code=compute_{architectures[-1]}"
         found.append(Unit("cuda", "cuda/backend.cu", ("-O3", *targets, ptx)))
     return found + [
-        Unit(name, "cpu/kernels.cpp", (*_KERNEL_FLAGS, *flags, f"-DREPRO_ISA={name}"))
+        Unit(name, "cpu/kernels.cpp", (*_KERNEL_FLAGS, *flags, *with_games, f"-DREPRO_ISA={name}"))
         for name, flags in instruction_sets.items()
     ]
 

@@ -49,6 +49,7 @@ class Outcome(_Part):
     reported_epoch: int | None  # counted from 1
     metrics: dict[str, float | None]  # at the reported epoch
     lexicon: Lexicon | None
+    series: dict[str, list[float | None]] = {}  # measures with a value for each position, or rank
 
 
 class Design(_Part):

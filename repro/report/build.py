@@ -13,10 +13,8 @@ from repro import __version__
 from repro.errors import InputError
 from repro.files import atomic_write, write_text
 from repro.records.store import Store, difference, stores_in
-from repro.report.findings import Findings, Reporter, counted
-from repro.report.signaling.reporter import report_signaling
-
-REPORTERS: dict[str, Reporter] = {"signaling": report_signaling}
+from repro.report.findings import Findings, counted
+from repro.report.registry import REPORTERS
 
 _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "high", "n", "verdict"]
 

@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
+import pandas as pd
+
 from repro.report.statistics import Estimate
+from repro.report.tables import Table
 
 JUDGED_PROFILES = ("paper", "compact")
 
@@ -51,11 +54,22 @@ def of_all_parts(verdicts: Sequence[ClaimVerdict]) -> ClaimVerdict:
     return min(verdicts, key=get_args(ClaimVerdict).index)
 
 
-def tally(comparisons: Sequence[Comparison], profile: str) -> str:
+def comparison_table(name: str, title: str, comparisons: Sequence[Comparison]) -> Table:
+    has_p = any(c.ours.p is not None for c in comparisons)
+    rows = [
+        (c.setup, c.metric, c.reported, *c.ours[1 : 4 + has_p], c.ours.n, c.verdict)
+        for c in comparisons
+    ]
+    columns = ["setup", "metric", "paper", "ours", "low", "high", *["p"] * has_p, "n", "verdict"]
+    return Table(name, title, pd.DataFrame(rows, columns=columns))
+
+
+def tally(comparisons: Sequence[Comparison], profile: str, whose: str = "the paper's") -> str:
     if profile not in JUDGED_PROFILES:
         return f"The {profile} profile is not judged against the paper."
     count = Counter(comparison.verdict for comparison in comparisons)
+    judged = len(comparisons) - count["not judged"]
     return (
-        f"{count['match']} of the paper's {len(comparisons)} values match "
+        f"{count['match']} of {whose} {judged} values match "
         f"(differing: {count['differs']}; inconclusive: {count['inconclusive']})."
     )

@@ -5,13 +5,16 @@ import json
 import pytest
 import torch
 
-from repro.bench.cases import END_CHANCES, Stage
+from repro.bench.signaling.cases import END_CHANCES, Stage
+from repro.bench.signaling.usual import UsualGame
 from repro.bench.suite import CORE_EACH, ONE_THREAD, Benchmark, compare
 from repro.bench.timing import Timing
-from repro.bench.usual import UsualGame, UsualListener, UsualSpeaker
+from repro.bench.usual import UsualListener, UsualSpeaker
+from repro.bench.zipf.cases import SMALL, endless_cohort, endless_usual_game
 from repro.cli.benchmark import print_benchmark
-from repro.games.signaling.agents import hear, speaker_of
-from repro.games.signaling.step import Stepper
+from repro.games.lstm import hear, speaker_of
+from repro.games.signaling.step import stepper_for
+from repro.games.zipf import step as zipf_step
 from repro.ops.speak import speak
 from tests.cli.test_commands import repro
 from tests.ops.problems import assert_close
@@ -27,7 +30,7 @@ def as_ours(embedding, w_ih, w_hh, b_ih, b_hh, w_out=None, b_out=None):
 def test_the_baseline_computes_what_the_ops_do(engine):
     torch.manual_seed(0)
     stage = Stage(engine, 0.2, frozen=False)
-    speaker, listener = UsualSpeaker(stage.settings), UsualListener(stage.settings)
+    speaker, listener = UsualSpeaker(17, 50, 50, 10), UsualListener(17, 50, 50)
     h0, c0 = stage.states(), stage.states()
     spoken = speaker(h0, c0)
     ours = speaker_of(as_ours(*speaker.parameters()))
@@ -46,11 +49,18 @@ def test_both_sides_have_the_same_model_and_lengths(engine, frozen, end_chance, 
     usual = UsualGame(stage.settings, torch.empty(0), cohort.training_population())
     assert sum(weight.numel() for weight in usual.parameters()) == cohort.layout.size
 
-    stepper = Stepper(cohort)
+    stepper = stepper_for(cohort)
     stepper.take(0, 40)
     theirs = torch.cat([stage.messages()[1] for _ in range(40)]).float().mean()
     for mean in stage.mean_length, stepper.log[0, :40, 2].mean().item(), theirs.item():
         assert mean == pytest.approx(length, abs=0.2)
+
+
+def test_both_sides_of_the_zipf_step_have_the_same_model_and_lengths(engine):
+    cohort, usual = endless_cohort(SMALL, engine, 1), endless_usual_game(SMALL, engine)
+    assert sum(weight.numel() for weight in usual.parameters()) == cohort.layout.size
+    assert zipf_step.fused_steps(cohort, 0, 1)[0, 0, 2] == 30
+    assert usual()[2].tolist() == [30] * 512
 
 
 def test_the_baseline_is_credited_with_every_core_it_could_use():
@@ -64,7 +74,7 @@ def test_the_command_reports_every_case(engine, capsys):
     done = repro("bench", "--json", "--cohort", 1, "--cohort", 3, "--rounds", 1, "--device", "cpu")
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
-    assert len(result["cases"]) == 13
+    assert len(result["cases"]) == 14
     step = next(case for case in result["cases"] if case["name"] == "step, unfrozen")
     assert round(step["mean_length"]) == 4
     assert result["step_speedup"] == step["ours"][1]["speedup"]

@@ -12,7 +12,7 @@ import torch
 from repro.games.protocol import Run
 from repro.games.signaling.cohort import make_cohort
 from repro.games.signaling.settings import SignalingSettings
-from repro.games.signaling.step import Stepper
+from repro.games.signaling.step import stepper_for
 from repro.ops.backend import Engine
 from repro.records.store import Store, stores_in
 from repro.report.signaling.runs import run_table
@@ -86,7 +86,7 @@ def steps_that_agree(records, device, **changes):
     """For each run without pretraining, how many first losses come out again within rounding."""
     from_scratch = [r for r in records if r.settings["pretraining"] == "none" and r.seed == 0]
     runs = [Run(r.game, SignalingSettings(**r.settings | changes), r.seed) for r in from_scratch]
-    stepper = Stepper(make_cohort(runs, Engine(device, "native")))
+    stepper = stepper_for(make_cohort(runs, Engine(device, "native")))
     stepper.take(0, 20)
     recorded = torch.tensor([record.outcome.first_losses for record in from_scratch])
     return ((stepper.log[:, :20, 0].cpu() - recorded).abs() < 1e-4).cumprod(1).sum(1)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from repro.report.signaling.claims import claim_tables, design_claims, learning_rate_claim
+from repro.report.claims import claim_tables
+from repro.report.signaling.claims import design_claims, learning_rate_claim
 from repro.report.signaling.runs import DESIGN
 from repro.report.statistics import Estimate
 from repro.report.verdicts import judge_claim, of_all_parts

@@ -63,15 +63,6 @@ class Cohort:
         names = ["pair_of", "keys", "choices", "adversarial", "split", "state"]
         return replace(self, **{name: part(getattr(self, name)) for name in names})
 
-    def batches(self) -> list[slice]:
-        """The runs that PyTorch may compute together.
-
-        Its CPU kernels round differently with the shape of a batch, so there each run goes alone.
-        """
-        if self.engine.device.type == "cpu":
-            return [slice(run, run + 1) for run in range(len(self))]
-        return [slice(None)]
-
     def training_population(self) -> Population:
         weights = adversary.distractor_weights(
             self.state.tallies, self.adversarial, self.split.is_base

@@ -92,7 +92,7 @@ class CompactEncoder(Encoder):
         return (self.resolution // 8) ** 2 * self.block_channels
 
     def parts(self) -> dict[str, Weight]:
-        # The order is that of csrc/cpu/encoder.h.
+        # The order is that of csrc/games/signaling/encoder.h.
         block_inputs = 4 * self.patch_channels
         return {
             **linear_layer("patch", 48, self.patch_channels),

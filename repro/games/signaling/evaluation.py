@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from repro.games.signaling.agents import RECEIVER, SENDER, describe, hear, score
+from repro.games.lstm import hear
+from repro.games.signaling.agents import RECEIVER, SENDER, describe, score
 from repro.games.signaling.cohort import Cohort
 from repro.games.weights import under
 from repro.ops.episodes import sample_episodes

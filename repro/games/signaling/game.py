@@ -7,7 +7,7 @@ from pathlib import Path
 
 from repro.data.scenes import MEANINGS
 from repro.games.checkpoints import save_tensors
-from repro.games.loop import drive, wait_for
+from repro.games.loop import drive
 from repro.games.protocol import Finished, Preparation, Workshop
 from repro.games.signaling.agents import AGENTS, agents_layout
 from repro.games.signaling.cohort import Cohort, EncoderState, SignalingRun, make_cohort
@@ -17,7 +17,7 @@ from repro.games.signaling.outcome import outcome_of
 from repro.games.signaling.pretraining import pretrained_encoder, recipes_for
 from repro.games.signaling.selfcheck import check_step
 from repro.games.signaling.settings import SignalingSettings
-from repro.games.signaling.step import Stepper
+from repro.games.signaling.step import stepper_for
 from repro.games.signaling.training import CohortTraining
 from repro.ops.backend import Engine
 from repro.records.store import Store
@@ -28,7 +28,6 @@ _PER_RUN = {
     *("adversarial", "entropy", "pretraining"),
     *("classifier_steps", "autoencoder_steps", "pretraining_rate"),
 }
-_TIMING_SECONDS = 0.3
 
 
 class SignalingGame:
@@ -59,16 +58,7 @@ class SignalingGame:
         check_step(engine)
 
     def time_step(self, runs: Sequence[SignalingRun], engine: Engine) -> float:
-        cohort = make_cohort(runs, engine)
-        stepper, steps, taken, spent = Stepper(cohort), 1, 0, 0.0
-        while spent < _TIMING_SECONDS or (engine.device.type == "cuda" and taken < 8):
-            steps = min(max(taken, 1), cohort.settings.steps_per_epoch)
-            started = time.perf_counter()
-            stepper.take(0, steps)
-            wait_for(engine.device)
-            last = time.perf_counter() - started
-            taken, spent = taken + steps, spent + last
-        return last / steps
+        return stepper_for(make_cohort(runs, engine)).seconds_a_step()
 
     def preparations(self, run: SignalingRun, store: Store) -> list[Preparation]:
         return [
@@ -91,13 +81,11 @@ class SignalingGame:
         for index, run in enumerate(runs):
             started = time.monotonic()
             outcome = outcome_of(training, index)
-            measuring = time.monotonic() - started
-            stepping, evaluating = training.journal.seconds[index].tolist()
             if outcome.reported_epoch is not None:
                 step = outcome.reported_epoch * run.settings.steps_per_epoch
                 best = training.at_best_epoch(index)
                 _save_agents(store.weights_path(run.id), best, pretrained[pair_of[index]], step)
-            finished.append(Finished(outcome, stepping, evaluating + measuring))
+            finished.append(training.finished(index, outcome, time.monotonic() - started))
         return finished
 
 

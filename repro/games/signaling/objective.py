@@ -11,7 +11,7 @@ from repro.ops.speak import Speech
 
 
 class Choices(NamedTuple):
-    """Each run's values, [R, 1]; switches are 0 or 1. The order is that of csrc/cpu/kernels.h."""
+    """Each run's values, [R, 1]; switches are 0 or 1. In the order of the kernel's `Choices`."""
 
     learning_rate: Tensor
     encoder_rate_factor: Tensor

@@ -9,9 +9,8 @@ from repro.games.protocol import Run
 from repro.games.signaling.agents import RECEIVER
 from repro.games.signaling.cohort import make_cohort
 from repro.games.signaling.settings import SignalingSettings
-from repro.games.signaling.step import Stepper
-from repro.ops.backend import Engine, refuse_if_wrong
-from repro.ops.selfcheck import agree
+from repro.games.signaling.step import stepper_for
+from repro.ops.backend import Engine, refuse_unless_as_reference
 
 _TINY = SignalingSettings(
     encoder="compact",
@@ -29,10 +28,7 @@ _TINY = SignalingSettings(
 
 @cache
 def check_step(engine: Engine) -> None:
-    if engine.backend == "native":
-        ours, expected = _results(engine), _results(Engine(torch.device("cpu"), "reference"))
-        wrong = [name for name in ours if not agree(ours[name].cpu(), expected[name])]
-        refuse_if_wrong(wrong, engine.device)
+    refuse_unless_as_reference(_results, engine)
 
 
 def _results(engine: Engine) -> dict[str, Tensor]:
@@ -41,7 +37,7 @@ def _results(engine: Engine) -> dict[str, Tensor]:
     cohort = make_cohort([Run("signaling", _TINY, 0)], engine, pixels=pixels)
     # From zero, RMSProp's first step would be the gradient's sign, which rounding can flip.
     cohort.state.square_avg.fill_(1e-8)
-    before, stepper = cohort.state.weights.clone(), Stepper(cohort)
+    before, stepper = cohort.state.weights.clone(), stepper_for(cohort)
     encodings = cohort.see(RECEIVER, torch.arange(9, device=engine.device)[None])
     stepper.take(0, 1)
     return {

@@ -1,14 +1,13 @@
 """Training steps: one that reads top to bottom in PyTorch, and the CPU kernel that fuses it."""
 
-from functools import partial
-
 import torch
 from torch import Tensor
 
-from repro.games.graph import Replayed
-from repro.games.signaling.agents import RECEIVER, SENDER, describe, hear, score
+from repro.games.lstm import hear
+from repro.games.signaling.agents import RECEIVER, SENDER, describe, score
 from repro.games.signaling.cohort import Cohort
 from repro.games.signaling.objective import Choices, StepLog, objective
+from repro.games.stepping import Stepper
 from repro.games.weights import rmsprop, under
 from repro.ops.episodes import sample_episodes
 from repro.ops.uniform import Purpose, uniform
@@ -69,31 +68,8 @@ def fused_steps(cohort: Cohort, first_step: int, steps: int) -> Tensor:
     return log
 
 
-class Stepper:
-    """Takes steps the fastest way that the engine has, and keeps the current epoch's log."""
-
-    def __init__(self, cohort: Cohort) -> None:
-        settings, device = cohort.settings, cohort.engine.device
-        shape = len(cohort), settings.steps_per_epoch, len(StepLog._fields)
-        self.log = torch.zeros(shape, device=device)
-        self._cohort = cohort
-        self._fused = cohort.engine.native_cpu and (settings.frozen or settings.encoder != "paper")
-        self._counter = torch.zeros((), dtype=torch.int64, device=device)
-        batches = [(cohort[runs], self.log[runs]) for runs in cohort.batches()]
-        self._step = Replayed(partial(_logged_step, batches, self._counter), device)
-
-    def take(self, first_step: int, steps: int) -> None:
-        """The steps must lie within one epoch."""
-        if self._fused:
-            start = first_step % self.log.shape[1]
-            self.log[:, start : start + steps] = fused_steps(self._cohort, first_step, steps)
-            return
-        self._counter.fill_(first_step)
-        for _ in range(steps):
-            self._step()
-
-
-def _logged_step(batches: list[tuple[Cohort, Tensor]], step: Tensor) -> None:
-    for cohort, log in batches:
-        log.index_copy_(1, (step % log.shape[1]).view(1), train_step(cohort, step)[:, None])
-    step += 1
+def stepper_for(cohort: Cohort) -> Stepper:
+    settings = cohort.settings
+    fused = cohort.engine.native_cpu and (settings.frozen or settings.encoder != "paper")
+    log_shape = settings.steps_per_epoch, len(StepLog._fields)
+    return Stepper(cohort, log_shape, train_step, fused_steps if fused else None)

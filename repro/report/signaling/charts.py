@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from repro.records.record import Record
 from repro.report.findings import Chart
+from repro.report.panels import panels
 from repro.report.signaling.runs import estimate
 from repro.report.verdicts import Comparison
 
@@ -19,7 +20,6 @@ _STYLES = {
     "inconclusive": ("#b58900", "s"),
     "not judged": ("#566070", "o"),
 }
-_PANELS_ACROSS = 3
 
 
 def agreement(comparisons: Sequence[Comparison]) -> Chart:
@@ -57,12 +57,9 @@ def convergence_by_rate(runs: pd.DataFrame) -> Chart:
 
 def learning_curves(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str]) -> Chart:
     curves = pd.DataFrame({r.id: pd.Series(r.outcome.epochs["ce"], dtype=float) for r in records})
-    panels = [axis for axis in axes if runs[axis].nunique() > 1] or ["profile"]
-    across = min(len(panels), _PANELS_ACROSS)
-    down = math.ceil(len(panels) / across)
-    figure = Figure(figsize=(1.5 + 2.8 * across, 0.6 + 2.6 * down), layout="constrained")
-    for index, name in enumerate(panels, start=1):
-        panel = figure.add_subplot(down, across, index)
+    varied = [axis for axis in axes if runs[axis].nunique() > 1] or ["profile"]
+    figure, grid = panels(len(varied))
+    for name, panel in zip(varied, grid, strict=True):
         for value, group in runs.groupby(name):
             curve = curves[group["id"]].mean(axis=1)
             marker = "." if len(curve) < 20 else ""

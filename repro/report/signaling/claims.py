@@ -1,42 +1,25 @@
-"""The paper's claims, each as effects with intervals. docs/results.md gives the method."""
+"""The claims of Bernard and Mickus (2023)."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import pandas as pd
 
 from repro.report import statistics
+from repro.report.claims import POSITIVE, Claim, Part
+from repro.report.runs import converged_values
 from repro.report.signaling.runs import (
     DESIGN,
-    converged_values,
     estimate,
     label,
     parse_group,
     select,
     tabulated,
 )
-from repro.report.statistics import Estimate
-from repro.report.tables import Table
-from repro.report.verdicts import ClaimVerdict, judge_claim, of_all_parts
 
-POSITIVE = (0, math.inf)
 PAPERS_RATE = 1e-4
 
 _BEST = "-F +A -C +B"  # the runs that the paper's language analysis is about
 _REGIMES = "-P", "+P(autoencoder)", "+P(category)", "+P(feature)"
-
-
-class Part(NamedTuple):
-    effect: str
-    estimate: Estimate
-    claimed: tuple[float, float]
-
-
-class Claim(NamedTuple):
-    number: int
-    text: str
-    parts: list[Part]
 
 
 class _Effects:
@@ -150,29 +133,3 @@ def learning_rate_claim(runs: pd.DataFrame) -> Claim:
         for rate in sorted(set(runs["learning_rate"]) - {PAPERS_RATE})
     ]
     return Claim(13, "1e-4 is the best learning rate.", parts)
-
-
-def claim_tables(claims: Sequence[Claim], profile: str) -> list[Table]:
-    verdicts, effects = [], []
-    for number, text, parts in claims:
-        judged: list[ClaimVerdict] = [judge_claim(p.estimate, p.claimed, profile) for p in parts]
-        held = "" if "not judged" in judged else f"{judged.count('supported')} of {len(parts)}"
-        verdicts.append((number, text, of_all_parts(judged or ["inconclusive"]), held))
-        effects += [
-            (number, p.effect, _range(*p.claimed), *p.estimate[1:4], p.estimate.n, verdict)
-            for p, verdict in zip(parts, judged, strict=True)
-        ]
-    about = ["claim", "statement", "verdict", "effects supported"]
-    columns = ["claim", "effect", "claimed", "ours", "low", "high", "n", "verdict"]
-    return [
-        Table("claims", "The paper's claims", pd.DataFrame(verdicts, columns=about)),
-        Table(
-            "claim-effects", "The effects behind the claims", pd.DataFrame(effects, columns=columns)
-        ),
-    ]
-
-
-def _range(low: float, high: float) -> str:
-    if math.isinf(low):
-        return f"under {high:g}"
-    return f"over {low:g}" if math.isinf(high) else f"{low:g} to {high:g}"

@@ -6,7 +6,9 @@ from dataclasses import replace
 import pandas as pd
 
 from repro.records.record import Record
-from repro.report.findings import Findings, counted
+from repro.report.claims import claim_tables
+from repro.report.findings import Findings
+from repro.report.runs import axes_of, only_converged, outcomes_line
 from repro.report.signaling import charts, claims, lexicon, tables
 from repro.report.signaling.runs import CONVERGED_CE, DESIGN, label, run_table, select, tabulated
 from repro.report.verdicts import tally
@@ -25,10 +27,7 @@ _NOTATION = (
 
 def report_signaling(records: Sequence[Record]) -> Findings:
     runs, study = run_table(records), records[0].study
-    axes = list(dict.fromkeys(axis for record in records for axis in record.axes))
-    headline = f"{(runs['converged'] == 'yes').sum()} of {counted(len(runs), 'run')} converged."
-    if failed := (runs["failed"] == "yes").sum():
-        headline += f" {failed} failed, with weights that were no longer finite."
+    axes, headline = axes_of(records), outcomes_line(runs, "converged")
 
     if study == "signaling" and set(axes) <= set(DESIGN):
         return _with_lexicon(_design_grid(records, runs, headline), records)
@@ -36,7 +35,7 @@ def report_signaling(records: Sequence[Record]) -> Findings:
     if "learning_rate" in axes:
         drawn.insert(0, charts.convergence_by_rate(runs))
     if study == "signaling-lr" and axes == ["learning_rate"]:
-        found += claims.claim_tables([claims.learning_rate_claim(runs)], records[0].profile)
+        found += claim_tables([claims.learning_rate_claim(runs)], records[0].profile)
     findings = Findings(headline, [_METHOD], runs, [], found, drawn)
     is_side_study = study in ("signaling-lr", "signaling-sensitivity")
     return findings if is_side_study else _with_lexicon(findings, records)
@@ -48,9 +47,7 @@ def _design_grid(records: Sequence[Record], runs: pd.DataFrame, headline: str) -
     left_out = select(runs, {"confidence": "yes", "baseline": "yes"})
     exclusion = "As in the paper, the tables and figures leave out runs with both +C and +B."
     if len(left_out):
-        exclusion += (
-            f" Of those, {(left_out['converged'] == 'yes').sum()} of {len(left_out)} converged."
-        )
+        exclusion += f" Of those, {len(only_converged(left_out))} of {len(left_out)} converged."
     if (cells := len(runs.groupby(DESIGN))) < DESIGN_CELLS:
         headline += f" Only {cells} of the {DESIGN_CELLS} design cells have a run."
     return Findings(
@@ -60,7 +57,7 @@ def _design_grid(records: Sequence[Record], runs: pd.DataFrame, headline: str) -
         comparisons=comparisons,
         tables=[
             *tables.paper_tables(comparisons),
-            *claims.claim_tables(claims.design_claims(runs), profile),
+            *claim_tables(claims.design_claims(runs), profile),
             tables.permutation_table(runs),
             tables.conventions_table(kept),
         ],
@@ -69,7 +66,7 @@ def _design_grid(records: Sequence[Record], runs: pd.DataFrame, headline: str) -
 
 
 def _with_lexicon(findings: Findings, records: Sequence[Record]) -> Findings:
-    converged = findings.runs[findings.runs["converged"] == "yes"]
+    converged = only_converged(findings.runs)
     if converged.empty:
         return findings
     best = converged.nlargest(1, "ce").to_dict("records")[0]

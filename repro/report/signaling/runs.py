@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from repro.records.record import Record, Value
+from repro.records.record import Record
 from repro.report import statistics
+from repro.report.runs import converged_values, convergence, table_of
 from repro.report.statistics import Estimate
 
 DESIGN = ["pretraining", "frozen", "adversarial", "entropy", "confidence", "baseline"]
@@ -18,25 +19,7 @@ _LETTERS = dict(zip(DESIGN, "PFAHCB", strict=True))
 
 
 def run_table(records: Sequence[Record]) -> pd.DataFrame:
-    columns = list(dict.fromkeys([*DESIGN, *(axis for r in records for axis in r.axes)]))
-    rows = []
-    for record in records:
-        outcome = record.outcome
-        converged = not outcome.failed and (outcome.metrics.get("ce") or 0) >= CONVERGED_CE
-        rows.append(
-            {
-                "seed": record.seed,
-                **{name: _spell(record.settings[name]) for name in columns},
-                "converged": _spell(converged),
-                "failed": _spell(outcome.failed),
-                "epoch": outcome.reported_epoch,
-                **outcome.metrics,
-                "profile": record.profile,
-                "id": record.id,
-            }
-        )
-    frame = pd.DataFrame(rows).astype({"epoch": "Int64"})
-    return frame.sort_values(["seed", *columns], ignore_index=True)
+    return table_of(records, DESIGN, lambda r: (r.outcome.metrics.get("ce") or 0) >= CONVERGED_CE)
 
 
 def tabulated(runs: pd.DataFrame) -> pd.DataFrame:
@@ -51,14 +34,9 @@ def select(runs: pd.DataFrame, group: Group) -> pd.DataFrame:
     return runs
 
 
-def converged_values(runs: pd.DataFrame, metric: str) -> "pd.Series[float]":
-    """NaN where a run leaves the metric undefined."""
-    return runs[runs["converged"] == "yes"].reindex(columns=[metric])[metric].astype(float)
-
-
 def estimate(runs: pd.DataFrame, metric: str) -> Estimate:
     if metric == "cvg":
-        return statistics.ratio(int((runs["converged"] == "yes").sum()), len(runs))
+        return convergence(runs)
     if metric == "mfc_ce_rho":
         return statistics.rank_correlation(*(converged_values(runs, m) for m in ("mfc", "ce")))
     return statistics.mean(converged_values(runs, metric))
@@ -92,7 +70,3 @@ def label(group: Group) -> str:
         if (value := group.get(choice, "any")) != "any"
     ]
     return f"<{' '.join(words)}>" if words else "all"
-
-
-def _spell(value: Value) -> Value:
-    return ("yes" if value else "no") if isinstance(value, bool) else value

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from repro import locations
+from repro.report.runs import converged_values
 from repro.report.signaling.runs import (
     DESIGN,
     Group,
-    converged_values,
     estimate,
     label,
     select,
@@ -16,7 +16,7 @@ from repro.report.signaling.runs import (
 )
 from repro.report.statistics import mean, pitman
 from repro.report.tables import Table
-from repro.report.verdicts import Comparison, judge
+from repro.report.verdicts import Comparison, comparison_table, judge
 
 _TITLES = {
     "1": "Table 1: pretraining and rewards",
@@ -46,25 +46,10 @@ def compare(runs: pd.DataFrame, profile: str) -> list[Comparison]:
 
 
 def paper_tables(comparisons: Sequence[Comparison]) -> list[Table]:
-    tables = []
-    for name, title in _TITLES.items():
-        rows = [
-            {
-                "setup": c.setup,
-                "metric": c.metric,
-                "paper": c.reported,
-                "ours": c.ours.value,
-                "low": c.ours.low,
-                "high": c.ours.high,
-                **({"p": c.ours.p} if name == "6" else {}),
-                "n": c.ours.n,
-                "verdict": c.verdict,
-            }
-            for c in comparisons
-            if c.table == name
-        ]
-        tables.append(Table(f"table-{name}", title, pd.DataFrame(rows)))
-    return tables
+    return [
+        comparison_table(f"table-{name}", title, [c for c in comparisons if c.table == name])
+        for name, title in _TITLES.items()
+    ]
 
 
 def permutation_table(runs: pd.DataFrame) -> Table:

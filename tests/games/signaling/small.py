@@ -6,7 +6,7 @@ from repro.games.protocol import Run, Workshop
 from repro.games.signaling.cohort import make_cohort
 from repro.games.signaling.game import SignalingGame
 from repro.games.signaling.settings import SignalingSettings
-from repro.games.signaling.step import Stepper
+from repro.games.signaling.step import stepper_for
 from repro.ops.backend import one_thread
 from repro.records.store import Store
 
@@ -46,7 +46,7 @@ def train(runs, engine, folder, **workshop):
 
 def gradient_at(cohort, step):
     """The step's log and clipped gradient, read back from RMSProp. The weights stay as they are."""
-    before, stepper = cohort.state.weights.clone(), Stepper(cohort)
+    before, stepper = cohort.state.weights.clone(), stepper_for(cohort)
     cohort.state.square_avg.fill_(1)
     cohort.choices[:, 0] = rate = 1000
     stepper.take(step, 1)

@@ -4,10 +4,11 @@ import pytest
 import torch
 
 from repro.errors import ReproError
-from repro.games.signaling import agents
+from repro.games import lstm
+from repro.games.signaling import agents, selfcheck
 from repro.games.signaling.objective import Choices, choices_of, objective, reinforce
 from repro.games.signaling.selfcheck import check_step
-from repro.games.signaling.step import Stepper, train_step
+from repro.games.signaling.step import stepper_for, train_step
 from repro.games.weights import linear, under
 from repro.ops.backend import Engine
 from repro.ops.speak import Speech, speak
@@ -58,15 +59,15 @@ def test_a_whole_cohort_at_once_as_on_a_gpu_is_its_runs_one_by_one(engine, shape
 
 
 def test_the_fused_step_passes_its_self_check_and_a_wrong_one_is_refused(device, monkeypatch):
-    engine, real = Engine(device, "native"), Stepper.take
+    engine = Engine(device, "native")
     check_step.__wrapped__(engine)
 
-    def too_fast(stepper, *steps):
-        if stepper._cohort.engine is engine:
-            stepper._cohort.choices[:, 0] *= 1.01
-        real(stepper, *steps)
+    def too_fast(cohort):
+        if cohort.engine is engine:
+            cohort.choices[:, 0] *= 1.01
+        return stepper_for(cohort)
 
-    monkeypatch.setattr(Stepper, "take", too_fast)
+    monkeypatch.setattr(selfcheck, "stepper_for", too_fast)
     with pytest.raises(ReproError, match="disagree with the reference in the step's update"):
         check_step.__wrapped__(engine)
 
@@ -92,7 +93,7 @@ def test_a_step_never_reads_a_value_on_the_host(either_engine, shape):
 def test_a_replayed_graph_takes_the_same_steps_as_plain_calls(shape):
     engine = Engine(torch.device("cuda", 0), "native")
     runs = [small_run(seed, **shape) for seed in range(2)]
-    stepper, plain = Stepper(cohort_of(runs, engine)), cohort_of(runs, engine)
+    stepper, plain = stepper_for(cohort_of(runs, engine)), cohort_of(runs, engine)
     stepper.take(0, 8)
     logs = [train_step(plain, torch.tensor(step, device="cuda")) for step in range(8)]
     torch.testing.assert_close(stepper.log, torch.stack(logs, dim=1), atol=1e-3, rtol=0)
@@ -110,12 +111,12 @@ def test_the_mean_gradient_is_that_of_the_expected_reward(either_engine, variant
     flat = cohort.state.weights.clone().requires_grad_()
     sender, receiver = (under(name, cohort.layout.unpack(flat)) for name in agents.AGENTS)
     seen, candidates = codes[:, :, cohort.split.is_base[0]].unbind(1)
-    speaker = agents.speaker_of(sender)
+    speaker = lstm.speaker_of(sender)
     states = linear(sender, "to_h", seen), linear(sender, "to_c", seen)
     expected_reward = 0
     for message in [(0, 0), *itertools.product([1, 2], [0, 1, 2])]:
         speech = speak(*states, speaker, 2, "reference", given=torch.tensor([[message] * 16]))
-        scores = candidates[0] @ agents.hear(receiver, *speech[:2], "reference")[0, 0]
+        scores = candidates[0] @ lstm.hear(receiver, *speech[:2], "reference")[0, 0]
         p_target = ((scores[:, None] - scores).sigmoid().sum(1) - 0.5) / 15
         length = int(speech.lengths[0, 0])
         cost = 0.3 * (length == 2) + 1 - 1 / (1 + 0.2 * length)

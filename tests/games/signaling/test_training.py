@@ -14,7 +14,7 @@ from repro.games.protocol import Run, Stopped, Workshop
 from repro.games.signaling import cohort, pretraining
 from repro.games.signaling.encoders import resident_pixels
 from repro.games.signaling.pretraining import Pretraining, pretrained_encoder, recipes_for
-from repro.games.signaling.step import Stepper
+from repro.games.signaling.step import stepper_for
 from repro.games.signaling.training import CohortTraining
 from repro.ops.backend import choose_engine, threads
 from repro.records.store import Store
@@ -66,7 +66,7 @@ def test_the_kernels_give_the_same_bits_on_one_thread_or_two(engine):
     def trained(count):
         three = cohort_of([small_run(seed, **EVERYTHING) for seed in range(3)], engine)
         with threads(count):
-            Stepper(three).take(0, 8)
+            stepper_for(three).take(0, 8)
         return three.state
 
     assert all(map(torch.equal, trained(1), trained(2)))

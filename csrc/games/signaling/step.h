@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "common/episode.h"
-#include "cpu/encoder.h"
 #include "cpu/listen.h"
-#include "cpu/signaling_objective.h"
 #include "cpu/speak.h"
+#include "games/signaling/encoder.h"
+#include "games/signaling/objective.h"
 
 namespace repro::cpu::REPRO_ISA {
 
@@ -60,7 +60,7 @@ class Sender {
         eyes_(scratch, a, run, kSender, weights, s.batch),
         to_h_(weights, s.hidden, s.hidden),
         to_c_(weights, s.hidden, s.hidden),
-        lstm_(weights, s.alphabet + 1, s.hidden),
+        lstm_(weights, s.alphabet + 1, s.hidden, s.hidden),
         w_out_(weights.next(s.hidden * s.alphabet)),
         b_out_(weights.next(s.alphabet)),
         tape_(scratch.tape(s, true)) {}
@@ -105,7 +105,7 @@ class Receiver {
   Receiver(Scratch& scratch, const TrainArgs& a, int64_t run, WeightReader& weights)
       : s(a.shape),
         eyes_(scratch, a, run, kReceiver, weights, 2 * s.batch),
-        lstm_(weights, s.alphabet, s.hidden),
+        lstm_(weights, s.alphabet, s.hidden, s.hidden),
         tape_(scratch.tape(s, false)),
         contrast_(scratch.matrix(s.batch, s.hidden)) {}
 

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "cpu/kernels.h"
 #include "cpu/layers.h"
+#include "games/signaling/args.h"
 
 namespace repro::cpu::REPRO_ISA {
 

@@ -1,6 +1,6 @@
-// The signaling game's CPU-only ops. Shapes are documented in cpu/kernels.h.
+// The signaling game's CPU-only ops. Shapes are documented in args.h.
 #include "bindings/checks.h"
-#include "cpu/kernels.h"
+#include "games/signaling/args.h"
 
 namespace repro::bindings {
 namespace {
@@ -40,7 +40,7 @@ Tensor encode(Tensor pixels, Tensor pictures, Tensor weights, Tensor moments,
                           call.read<float>(moments, "moments", {R, 2, s.block_channels}),
                           Call::data<float>(out)};
   require_indices(a.pictures, R * count, N, "a picture");
-  for_each_run(R, [&](int64_t run) { cpu::kernels().encode(a, run); });
+  for_each_run(R, [&](int64_t run) { cpu::signaling_kernels().encode(a, run); });
   return out;
 }
 
@@ -84,7 +84,7 @@ Tensor train_signaling(Tensor weights, Tensor square_avg, Tensor moments, Tensor
   a.rewards = call.change<float>(rewards, "rewards", {R, 2, a.window});
   const Tensor log = call.empty<float>({R, steps, kLogged});
   a.log = Call::data<cpu::StepLog>(log);
-  for_each_run(R, [&](int64_t run) { return cpu::kernels().train_signaling(a, run); });
+  for_each_run(R, [&](int64_t run) { return cpu::signaling_kernels().train(a, run); });
   return log;
 }
 

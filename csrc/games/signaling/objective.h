@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "common/philox.h"
-#include "cpu/kernels.h"
 #include "cpu/simd.h"
+#include "games/signaling/args.h"
 
 namespace repro::cpu::REPRO_ISA {
 

@@ -5,19 +5,20 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from repro.bench.usual import UsualGame, UsualListener, UsualSpeaker, usual_episodes
+from repro.bench.case import Call, Case, Usual
+from repro.bench.signaling.usual import UsualGame, usual_episodes
+from repro.bench.usual import UsualListener, UsualSpeaker
 from repro.data.pictures import load_pictures
 from repro.games.graph import Replayed
+from repro.games.lstm import hear, speaker_of
 from repro.games.protocol import Run
-from repro.games.signaling.agents import hear, speaker_of
 from repro.games.signaling.cohort import Cohort, make_cohort
 from repro.games.signaling.settings import SignalingSettings
-from repro.games.signaling.step import Stepper
+from repro.games.signaling.step import stepper_for
 from repro.games.weights import under
 from repro.ops.backend import Engine
 from repro.ops.episodes import sample_episodes
@@ -31,21 +32,6 @@ END_CHANCES = 0.235, 1e-30
 
 _SEEDS = 10  # as in the grid
 _RUN_STEPS_A_CALL, _FEWEST_STEPS_A_CALL = 32, 2
-
-Call = Callable[[], object]
-
-
-class Usual(NamedTuple):
-    call: Call
-    model: nn.Module | None  # what torch.compile may replace
-
-
-class Case(NamedTuple):
-    name: str
-    mean_length: float | None
-    flops: float | None  # of one run's matrix products, with no prefix shared
-    ours: Callable[[int], tuple[Call, int]]  # from a cohort's size to a call and its run-steps
-    usual: Callable[[], Usual]
 
 
 @dataclass(frozen=True)
@@ -91,7 +77,8 @@ class Stage:
         return torch.randn(shape, device=self.engine.device, requires_grad=True)
 
     def usual_speaker(self) -> UsualSpeaker:
-        speaker = UsualSpeaker(self.settings).to(self.engine.device)
+        s = self.settings
+        speaker = UsualSpeaker(s.alphabet, s.hidden, s.hidden, s.max_len).to(self.engine.device)
         self.set_lengths(speaker.out.weight, speaker.out.bias)
         return speaker
 
@@ -182,7 +169,8 @@ def _listen(stage: Stage, backward: bool, size: int) -> tuple[Call, int]:
 
 
 def _usual_listen(stage: Stage, backward: bool) -> Usual:
-    listener, messages = UsualListener(stage.settings).to(stage.engine.device), stage.messages()
+    s, messages = stage.settings, stage.messages()
+    listener = UsualListener(s.alphabet, s.hidden, s.hidden).to(stage.engine.device)
     call = partial(_pass, lambda: [listener(*messages)], [*listener.parameters()], backward)
     return Usual(call, listener)
 
@@ -201,7 +189,7 @@ def _usual_sample(stage: Stage) -> Usual:
 
 
 def _step(stage: Stage, size: int) -> tuple[Call, int]:
-    stepper = Stepper(stage.cohort(size))
+    stepper = stepper_for(stage.cohort(size))
     steps = max(_FEWEST_STEPS_A_CALL, _RUN_STEPS_A_CALL // size)
     # A new epoch each time, so that the same pictures do not sit in the cache.
     starts = itertools.count(0, stage.settings.steps_per_epoch)

@@ -1,0 +1,1 @@
+"""The step of the Zipf game."""

@@ -1,0 +1,63 @@
+"""Which symbols of a code the Listener depends on."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from repro.games.weights import Weights
+from repro.games.zipf.cohort import Cohort
+from repro.games.zipf.training import understood
+from repro.ops.speak import Speech
+from repro.ops.uniform import Purpose, uniform
+
+
+class Informativeness(NamedTuple):
+    """Over the inputs that are understood. NaN is undefined."""
+
+    l_eff: float
+    rho_inf: float
+    informative_position: float  # from 0, a message's first symbol, to 1, its last
+    by_position: list[float]
+
+
+def informative_symbols(run: Cohort, weights: Weights, code: Speech) -> tuple[Tensor, Tensor]:
+    """For each input that is understood: which symbols matter [n, T - 1], and how many it has."""
+    s, backend = run.settings, run.engine.backend
+    step = torch.tensor(0, device=run.engine.device)
+    draws = uniform(run.keys, step, Purpose.SCRAMBLING, code.symbols.numel(), backend)
+    choices = s.alphabet - 1
+    offsets = 1 + (draws.view_as(code.symbols).double() * (choices - 1)).long()
+    others = 1 + (code.symbols - 1 + offsets) % choices
+
+    misled = []
+    for t in range(s.max_len - 1):
+        is_symbol = t < code.lengths - 1
+        changed = code.symbols.clone()
+        changed[..., t] = others[..., t].where(is_symbol, changed[..., t])
+        misled.append(is_symbol & ~understood(weights, changed, code.lengths, backend))
+    right = understood(weights, code.symbols, code.lengths, backend)
+    return torch.stack(misled, dim=2)[right].cpu(), code.lengths[right].cpu() - 1
+
+
+def summarise(informative: Tensor, symbols: Tensor) -> Informativeness:
+    """
+    >>> flags = torch.tensor([[0, 0, 0], [1, 0, 0], [0, 1, 1]]).bool()
+    >>> found = summarise(flags, torch.tensor([0, 2, 3]))
+    >>> round(found.rho_inf, 3), found.l_eff, found.informative_position, found.by_position
+    (0.722, 1.0, 0.5, [0.5, 0.5, 1.0])
+    """
+    counts, positions = informative.sum(1).double(), torch.arange(informative.shape[1])
+    relative = (positions / (symbols[:, None] - 1).double())[informative & (symbols[:, None] > 1)]
+    reaching = (positions < symbols[:, None]).sum(0)
+    return Informativeness(
+        l_eff=_mean(counts),
+        rho_inf=_mean((counts / symbols).where(symbols > 0, 1)),
+        informative_position=_mean(relative),
+        by_position=(informative.sum(0) / reaching).tolist(),
+    )
+
+
+def _mean(values: Tensor) -> float:
+    return float(values.mean()) if len(values) else math.nan

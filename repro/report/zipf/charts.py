@@ -1,0 +1,177 @@
+"""The Zipf game's figures. Each has a panel for each channel, and a line for each cell."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from repro.language.codes import LANGUAGES, lengths_of, natural_code
+from repro.language.corpus import Floats
+from repro.language.symbols import Symbols
+from repro.records.record import Record
+from repro.report.findings import Chart
+from repro.report.panels import panels
+from repro.report.runs import only_converged
+from repro.report.zipf.references import KINDS, Channel
+from repro.report.zipf.runs import cells, channels, code_of
+
+MAX_PANELS, MAX_LINES = 15, 8
+
+_GREY = "#566070"
+_DASHES = {"optimal": "-", "monkey": "--", "natural": ":"}
+_SMOOTHING = 10  # ranks
+
+
+class Line(NamedTuple):
+    name: str
+    color: str
+    everyone: list[Record]
+    successful: list[Record]
+
+
+def all_charts(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str]) -> list[Chart]:
+    by_id = {record.id: record for record in records}
+    varied = [axis for axis in axes if axis not in Channel._fields]
+    shown: list[tuple[Channel, list[Line]]] = []
+    for channel, group in itertools.islice(channels(runs), MAX_PANELS):
+        named = list(cells(group, varied))
+        lines = []
+        for index, (name, cell) in enumerate(
+            named if len(named) <= MAX_LINES else cells(group, [])
+        ):
+            both = ([by_id[i] for i in part["id"]] for part in (cell, only_converged(cell)))
+            lines.append(Line(name, f"C{index}", *both))
+        shown.append((channel, lines))
+
+    def chart(name: str, draw: Callable[[Axes, Channel, list[Line]], None], caption: str) -> Chart:
+        figure, grid = panels(len(shown))
+        for panel, (channel, lines) in zip(grid, shown, strict=True):
+            draw(panel, channel, lines)
+            panel.set_title(channel.title, fontsize="small")
+        add_legend(grid)
+        return Chart(name, caption, figure)
+
+    return [
+        chart("length-by-rank", _lengths, "Mean length by frequency rank, in successful runs."),
+        chart("training", _paths, "Each run's accuracy against its L_token, ending at a dot."),
+        chart("informative", _informative, "The share of symbols that are informative."),
+        chart("distances", _distances, "How far apart untrained Listeners hear a code's messages."),
+        chart("unigrams", _unigrams, "The shares of symbols, in successful runs."),
+        chart("bigrams", _bigrams, "The shares of bigrams. Thin lines are the control codes'."),
+    ]
+
+
+def add_legend(grid: Sequence[Axes]) -> None:
+    entries = {n: h for p in grid for h, n in zip(*p.get_legend_handles_labels(), strict=True)}
+    if entries:
+        grid[0].figure.legend(
+            entries.values(), entries, loc="outside right center", frameon=False, fontsize="small"
+        )
+
+
+def plot_by_rank(panel: Axes, lengths: Floats, **style: object) -> None:
+    """Past the first ranks a running mean, or the logarithmic axis would be a smear."""
+    exact = pd.Series(lengths, index=range(1, len(lengths) + 1))
+    smooth = exact.rolling(_SMOOTHING, center=True, min_periods=1).mean()
+    panel.plot(exact.where(exact.index <= _SMOOTHING, smooth), **style)  # type: ignore[arg-type]
+    panel.set(xscale="log", xlabel="frequency rank", ylabel="length")
+    plain_ticks(panel)
+
+
+def plain_ticks(panel: Axes) -> None:
+    """Logarithmic axes default to mathematical text, which reports switch off."""
+    for axis in panel.xaxis, panel.yaxis:
+        if axis.get_scale() == "log":
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
+
+
+def plot_references(panel: Axes, channel: Channel, kinds: Iterable[str]) -> None:
+    for kind in kinds:
+        lengths = channel.lengths(kind).mean(0)
+        plot_by_rank(panel, lengths, color=_GREY, linestyle=_DASHES[kind], lw=1, label=kind)
+
+
+def _mean_of_ragged(rows: Iterable[Floats], absent: float) -> Floats:
+    frame = pd.DataFrame([pd.Series(row, dtype=float) for row in rows]).fillna(absent)
+    return frame.mean().to_numpy()
+
+
+def _with_successes(lines: list[Line]) -> list[Line]:
+    return [
+        line._replace(name=f"{line.name} ({len(line.successful)})")
+        for line in lines
+        if line.successful
+    ]
+
+
+def _lengths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
+    for name, color, _, records in _with_successes(lines):
+        lengths = np.mean([lengths_of(code_of(record)) for record in records], axis=0)
+        plot_by_rank(panel, lengths, color=color, label=name)
+    plot_references(panel, channel, KINDS)
+    panel.set_ylim(bottom=0)
+
+
+def _paths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
+    for name, color, records, _ in lines:
+        for record in records:
+            x, y = (
+                np.array(record.outcome.epochs[m], dtype=float) for m in ("accuracy", "l_token")
+            )
+            panel.plot(x, y, color=color, lw=0.7, alpha=0.35)
+            panel.plot(x[-1:], y[-1:], "o", color=color, markersize=4, label=name, zorder=3)
+    panel.set(xlabel="accuracy", ylabel="L_token", xlim=(0, 1.02), ylim=(0, 1.05 * channel.max_len))
+
+
+def _informative(panel: Axes, channel: Channel, lines: list[Line]) -> None:
+    for name, color, _, records in _with_successes(lines):
+        rows = (np.array(record.outcome.series["informative"], dtype=float) for record in records)
+        shares = _mean_of_ragged(rows, np.nan)
+        panel.plot(range(1, channel.max_len), shares, marker=".", color=color, label=name)
+    panel.set(xlabel="position", ylabel="share informative", ylim=(-0.03, 1.03))
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _distances(panel: Axes, channel: Channel, lines: list[Line]) -> None:
+    measured = [r.outcome.metrics for line in lines for r in line.everyone if r.outcome.metrics]
+    for row, (name, color, _, records) in enumerate(_with_successes(lines)):
+        distances = np.array(
+            [record.outcome.metrics["distance"] for record in records], dtype=float
+        )
+        panel.plot(distances, [-row] * len(records), "o", color=color, alpha=0.7, label=name)
+    for kind in KINDS if measured else []:
+        distance = measured[0][f"distance_{kind}"] or np.nan
+        panel.axvline(distance, color=_GREY, linestyle=_DASHES[kind], lw=1, label=kind)
+    panel.set(xlabel="mean L2 distance; a dot is a run", yticks=[])
+    panel.margins(y=0.2)
+
+
+def _unigrams(panel: Axes, channel: Channel, lines: list[Line]) -> None:
+    _shares(panel, channel, lines, Symbols.unigrams)
+    panel.set_xlabel("symbol, by rank")
+
+
+def _bigrams(panel: Axes, channel: Channel, lines: list[Line]) -> None:
+    for _, color, _, records in _with_successes(lines):
+        controls = (c.bigrams() for r in records for c in Symbols.of(code_of(r)).controls())
+        shares = _mean_of_ragged(controls, 0)
+        panel.plot(np.arange(len(shares)) + 1, shares, color=color, lw=0.5)
+    _shares(panel, channel, lines, Symbols.bigrams)
+    panel.set_xlabel("bigram, by rank")
+
+
+def _shares(
+    panel: Axes, channel: Channel, lines: list[Line], measure: Callable[[Symbols], Floats]
+) -> None:
+    groups = [(n, c, "-", [*map(code_of, records)]) for n, c, _, records in _with_successes(lines)]
+    natural = [natural_code(language, channel.n_inputs) for language in LANGUAGES]
+    for name, color, dashes, codes in [*groups, ("natural", _GREY, _DASHES["natural"], natural)]:
+        shares = _mean_of_ragged((measure(Symbols.of(code)) for code in codes), 0)
+        panel.plot(np.arange(len(shares)) + 1, shares, dashes, color=color, label=name)
+    panel.set(xscale="log", ylabel="share")
+    plain_ticks(panel)

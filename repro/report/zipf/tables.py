@@ -1,0 +1,116 @@
+"""The Zipf game's tables, and its values beside the papers'."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from repro import locations
+from repro.language.codes import LANGUAGES, natural_code
+from repro.language.symbols import Symbols
+from repro.records.record import Record
+from repro.report.runs import converged_values, only_converged
+from repro.report.statistics import Estimate, mean
+from repro.report.tables import Table
+from repro.report.verdicts import Comparison, comparison_table, judge
+from repro.report.zipf.references import KINDS, Channel
+from repro.report.zipf.runs import SIGNIFICANT, cells, channels, code_of
+
+PAPERS_INPUTS, PAPERS_MAX_LEN = 1000, 30
+
+_TITLES = {
+    "lazimpa-1": "LazImpa's Table 1, at N = 1000",
+    "anti-efficient-a1": "The 2019 lengths at N = 1000, second-hand and unchecked",
+}
+_STUDY_OF_TABLE = {"lazimpa-1": "zipf", "anti-efficient-a1": "zipf-2019"}
+_RANKS_SHOWN = 10
+
+
+def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
+    """Trained codes are compared only by the `paper` profile of the study behind their table."""
+    reported = pd.read_csv(locations.bundled("paper_tables") / "zipf.csv")
+    reported["alphabet"] = reported["alphabet"].fillna(0).astype(int)
+    rows: dict[str, dict[str, int]] = {table: {} for table in _TITLES}
+    comparisons = []
+    for line in reported.to_dict("records"):
+        table, code, alphabet, metric = (line[k] for k in ("table", "code", "alphabet", "metric"))
+        ours, comparable = Estimate(0), True
+        if code in KINDS:
+            ours = Channel(PAPERS_INPUTS, alphabet, PAPERS_MAX_LEN).estimate(code, metric)
+        elif comparable := (study, profile) == (_STUDY_OF_TABLE[table], "paper"):
+            wanted = runs[["agents", "alphabet", "max_len"]] == [code, alphabet, PAPERS_MAX_LEN]
+            ours = mean(converged_values(runs[wanted.all(axis=1)], metric))
+        verdict = judge(ours, line["value"], line["tolerance"], profile)
+        setup = f"{code}, a = {alphabet}" if alphabet else code
+        row = rows[table].setdefault(setup, len(rows[table]) + 1)
+        where = table, row, setup, metric
+        comparisons.append(
+            Comparison(*where, line["value"], ours, verdict if comparable else "not judged")
+        )
+    return comparisons
+
+
+def paper_tables(comparisons: Sequence[Comparison]) -> list[Table]:
+    return [
+        comparison_table(name, title, [c for c in comparisons if c.table == name])
+        for name, title in _TITLES.items()
+    ]
+
+
+def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
+    rows: list[dict[str, object]] = []
+    for name, cell in cells(runs, axes):
+        good, l_token = only_converged(cell), mean(converged_values(cell, "l_token"))
+        rows.append(
+            {
+                "code": name,
+                "successful": f"{len(good)} of {len(cell)}",
+                "l_type": good["l_type"].mean(),
+                "l_token": l_token.value,
+                "low": l_token.low,
+                "high": l_token.high,
+                "l_eff": good["l_eff"].mean(),
+                "rho_inf": good["rho_inf"].mean(),
+                "shorter": str((good["p_shorter"] < SIGNIFICANT).sum()),
+                "longer": str((good["p_longer"] < SIGNIFICANT).sum()),
+                "accuracy, all runs": cell["accuracy"].mean(),
+                "l_token, all runs": cell["l_token"].mean(),
+            }
+        )
+    found = [channel for channel, _ in channels(runs)]
+    measures = "l_type", "l_token", "l_eff", "rho_inf"
+    rows += [
+        {
+            "code": kind if len(found) == 1 else f"{kind}, {channel.title}",
+            **{metric: channel.estimate(kind, metric).value for metric in measures},
+        }
+        for channel in found
+        for kind in KINDS
+    ]
+    title = f"Codes and references at {found[0].title}" if len(found) == 1 else "Codes by setting"
+    return Table("summary", title, pd.DataFrame(rows))
+
+
+def symbol_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
+    columns = ["unigram_entropy", "bigram_entropy", "control_bigram_entropy"]
+    columns += ["repetition", "control_repetition", "repeating_symbols"]
+    rows = [
+        (name, *good[columns].mean(), f"{(good['repeating_symbols'] == 1).sum()} of {len(good)}")
+        for name, good in cells(only_converged(runs), axes)
+    ]
+    for language in LANGUAGES:
+        symbols = Symbols.of(natural_code(language, int(runs["n_inputs"].max())))
+        own, control = symbols.statistics(), symbols.control_statistics()
+        values = *own[:2], control.bigram_entropy, own.repetition, control.repetition, own[3]
+        rows.append((language, *values, ""))
+    header = ["code", *(name.replace("_", " ") for name in columns), "all repeating"]
+    return Table("symbols", "Symbol statistics", pd.DataFrame(rows, columns=header))
+
+
+def message_table(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str]) -> Table:
+    by_id, columns = {record.id: record for record in records}, {}
+    for name, good in cells(only_converged(runs), axes):
+        first = by_id[good["id"].iloc[0]]
+        messages = [" ".join(map(str, m)) or "(empty)" for m in code_of(first)[:_RANKS_SHOWN]]
+        columns[f"{name} (seed {first.seed})"] = dict(enumerate(messages, start=1))
+    frame = pd.DataFrame(columns).rename_axis("rank").reset_index()
+    return Table("messages", "The commonest inputs' messages, in each first successful run", frame)

@@ -1,0 +1,84 @@
+import pandas as pd
+import pytest
+
+from repro.report.claims import claim_tables
+from repro.report.zipf.claims import trained_claims
+from repro.report.zipf.references import Channel
+from repro.report.zipf.runs import run_table
+from repro.report.zipf.tables import compare
+from tests.records.made_up import made_up
+from tests.report.test_report import report
+
+
+def zipf_record(seed=0, study="zipf", profile="paper", metrics=None, **settings):
+    base = made_up(seed, {}, profile, study, failed=metrics is None)
+    sizes = {"n_inputs": 1000, "alphabet": 40, "max_len": 30, "distribution": "power"}
+    settings = {"agents": "standard", "success_accuracy": 0.97, **sizes, **settings}
+    outcome = {"metrics": metrics or {}, "epochs": {"accuracy": [], "l_token": []}}
+    return base.model_copy(
+        update={
+            "id": "-".join(map(str, [seed, *settings.values()])),
+            "game": "zipf",
+            "axes": ["agents"],
+            "settings": settings,
+            "outcome": base.outcome.model_copy(update=outcome),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("study", "profile", "compared"),
+    [
+        ("zipf", "paper", "lazimpa-1"),
+        ("zipf-2019", "paper", "anti-efficient-a1"),
+        ("zipf", "compact", ""),
+    ],
+)
+def test_trained_codes_meet_only_their_own_table_and_only_at_full_size(study, profile, compared):
+    records = [
+        zipf_record(0, metrics={"accuracy": 0.98, "l_token": 29.5}),
+        zipf_record(1, metrics={"accuracy": 0.97, "l_token": 3}),
+        zipf_record(2, metrics={"accuracy": 1, "l_token": 4}, max_len=11),
+        zipf_record(3, metrics={"accuracy": 1, "l_token": 5}, alphabet=10),
+    ]
+    found = compare(run_table(records), study, profile)
+    assert len(found) == 27
+    standard = [c for c in found if (c.setup, c.metric) == ("standard, a = 40", "l_token")]
+    assert len(standard) == 2
+    for c in standard:
+        expected = (29.5, "match") if c.table == compared else (None, "not judged")
+        assert (c.ours.value, c.verdict) == expected
+
+
+def world(sign):
+    """Runs in which each claim is plainly true, or with `sign` -1 has its effects reversed."""
+    l_tokens = {"standard": 29, "penalty": 7, "lazy": 29, "impatient": 20, "lazimpa": 3}
+    return pd.DataFrame(
+        {
+            "agents": agents,
+            "converged": "no"
+            if agents == ("penalty" if sign > 0 else "standard") and run > 4
+            else "yes",
+            "l_token": 16 + sign * (l_token - 16) + run / 100,
+            "l_type": 16 + sign * (l_token - 16 + (-1 if agents == "standard" else 1)),
+            "informative_position": 0.5 + sign * (0.3 if agents == "standard" else -0.3),
+            **dict.fromkeys(["distance", "repetition", "control_bigram_entropy"], sign),
+            **{f"distance_{kind}": 0 for kind in ("monkey", "optimal", "natural")},
+            **dict.fromkeys(["control_repetition", "bigram_entropy"], 0),
+        }
+        for agents, l_token in l_tokens.items()
+        for run in range(20)
+    )
+
+
+@pytest.mark.parametrize(("sign", "verdict"), [(1, "supported"), (-1, "contradicted")])
+def test_every_effect_of_the_claims_points_the_papers_way(sign, verdict):
+    claims, effects = claim_tables(trained_claims(world(sign), Channel(1000, 40, 30)), "compact")
+    assert claims.frame["claim"].tolist() == [1, 3, 4, 5, 6, 7, 8]
+    assert set(effects.frame["verdict"]) == {verdict}
+
+
+def test_a_study_in_which_every_run_failed_is_still_reported(tmp_path):
+    findings = report(tmp_path, [zipf_record(profile="quick", n_inputs=10)])
+    assert "0 of 1 run succeeded. 1 failed" in findings.headline
+    assert set(pd.read_csv(tmp_path / "zipf/comparison.csv")["verdict"]) == {"not judged"}
