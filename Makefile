@@ -3,7 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: repro test lint format cuda-compile install
+SYSTEM_TESTS := container-test install-test sanitizer-test slurm-test
+
+.PHONY: repro test lint format cuda-compile install $(SYSTEM_TESTS)
 
 repro: $(INSTALLED)
 	$(BIN)/repro all --profile quick
@@ -23,7 +25,10 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 	@$(BIN)/clang-format -i $(NATIVE_SOURCES)
 
-# Needs nvcc, but no GPU.
+$(SYSTEM_TESTS): %-test: $(INSTALLED)
+	$(BIN)/pytest tests/system/test_$*.py
+
+# Needs no GPU.
 cuda-compile: $(INSTALLED)
 	$(BIN)/python -c "from repro.ops import build as b, native; \
 	native.load(b.build(b.units(b.ALL_ARCHITECTURES))); print('CUDA built for', *b.ALL_ARCHITECTURES)"
@@ -32,5 +37,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,cuda]'
 	touch $@

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from repro.errors import InputError
+
 _PACKAGE = Path(__file__).resolve().parent
 
 
@@ -16,5 +18,8 @@ def cache(name: str) -> Path:
     """A folder for what can be made again: built kernels and rendered pictures."""
     base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "repro"
     folder = Path(os.environ.get("REPRO_CACHE") or base).absolute() / name
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make {folder}: {error.strerror}; set REPRO_CACHE") from error
     return folder

@@ -88,7 +88,11 @@ class Scratch {
     std::vector<Block> blocks;
     size_t block = 0, used = 0;
   };
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr size_t kBlockLines = 0;  // a block for each array, so that overruns show
+#else
   static constexpr size_t kBlockLines = 1 << 17;
+#endif
 
   static Stack& thread_stack() {
     static thread_local Stack stack;
@@ -101,7 +105,7 @@ class Scratch {
     }
     if (stack_.block == stack_.blocks.size()) stack_.blocks.emplace_back();
     Block& block = stack_.blocks[stack_.block];
-    if (block.size < lines) {
+    if (block.size < lines || (kBlockLines == 0 && block.size != lines)) {
       const size_t size = std::max(lines, kBlockLines);
       block = {std::unique_ptr<Line[]>(new Line[size]), size};
     }

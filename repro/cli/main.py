@@ -9,22 +9,12 @@ from typing import Annotated, NoReturn
 import typer
 
 from repro import __version__
+from repro.cli.options import Device, TrainingOptions, with_training_options
 from repro.errors import ReproError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 data = typer.Typer(no_args_is_help=True, help="Make pictures.")
 app.add_typer(data, name="data")
-
-Out = Annotated[
-    Path | None,
-    typer.Option(help="The output folder.", show_default="out/PROFILE", file_okay=False),
-]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
-Backend = Annotated[str, typer.Option(help="auto, native (C++ and CUDA) or reference (PyTorch).")]
-Workers = Annotated[
-    int | None, typer.Option(min=1, help="Most CPU runs at once.", show_default="one a core")
-]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate the time, and train nothing.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -43,66 +33,72 @@ def options(
 
 
 @app.command("all")
+@with_training_options
 def run_all(
+    options: TrainingOptions,
     profile: Annotated[
         str | None,
         typer.Option(help="paper, compact or quick.", show_default="paper on a GPU, else compact"),
     ] = None,
-    out: Out = None,
     seeds: Annotated[
-        int | None, typer.Option(min=1, help="How many seeds.", show_default="the profile's")
+        int | None, typer.Option(min=1, help="How many seeds.", show_default="each study's")
     ] = None,
-    device: Device = "auto",
-    backend: Backend = "auto",
-    workers: Workers = None,
-    dry_run: DryRun = False,
 ) -> None:
-    """Train every study of a profile, and write its tables beside the paper's."""
-    from repro.cli.training import train_and_report
-    from repro.ops.backend import choose_device
+    """Train every study of a profile, and write its tables beside the papers'."""
+    from repro.cli.training import default_profile, train_and_report
     from repro.study.config import shipped_studies
     from repro.study.grid import load_study
 
-    chosen = choose_device(device)
-    profile = profile or ("paper" if chosen.type == "cuda" else "compact")
     overrides = [f"seeds={seeds}"] if seeds else []
-    studies = [load_study(path, overrides) for path in shipped_studies(profile)]
-    train_and_report(studies, out, chosen, backend, workers, dry_run)
+    paths = shipped_studies(profile or default_profile(options))
+    train_and_report([load_study(path, overrides) for path in paths], options)
 
 
-@app.command()
+@app.command("run")
+@with_training_options
 def run(
+    options: TrainingOptions,
     study: Annotated[Path, typer.Argument(help="A study's TOML file.")],
     overrides: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
     ] = None,
-    out: Out = None,
-    device: Device = "auto",
-    backend: Backend = "auto",
-    workers: Workers = None,
-    dry_run: DryRun = False,
 ) -> None:
     """Train one study, and write its tables."""
     from repro.cli.training import train_and_report
-    from repro.ops.backend import choose_device
     from repro.study.grid import load_study
 
-    studies = [load_study(study, overrides or [])]
-    train_and_report(studies, out, choose_device(device), backend, workers, dry_run)
+    train_and_report([load_study(study, overrides or [])], options)
 
 
 @app.command()
 def report(
-    folder: Annotated[Path, typer.Argument(help="An output folder with records.")],
+    folders: Annotated[list[Path], typer.Argument(help="Output folders with records.")],
     out: Annotated[
-        Path | None, typer.Option(help="Where to write.", show_default="FOLDER", file_okay=False)
+        Path | None,
+        typer.Option(help="Where to write.", show_default="the folder", file_okay=False),
     ] = None,
 ) -> None:
     """Make the tables, figures and report again from records. It trains nothing."""
     from repro.cli.reporting import report_and_print
 
-    report_and_print(folder, out)
+    report_and_print(folders, out)
+
+
+@app.command()
+def status(folder: Annotated[Path, typer.Argument(help="An output folder.")]) -> None:
+    """Show which runs are done, running and failed."""
+    from repro.cli.status import print_status
+
+    print_status(folder)
+
+
+@app.command()
+def doctor() -> None:
+    """Check devices, compilers and kernels, and name the remedy for each gap."""
+    from repro.cli.doctor import examine
+
+    examine()
 
 
 @app.command()

@@ -1,52 +1,101 @@
 """What `repro all` and `repro run` do and say."""
 
+import re
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
 
-import torch
-
-from repro.cli.progress import duration, showing_progress
+from repro import extras
+from repro.cli import container
+from repro.cli.options import SLURM_ONLY, TrainingOptions
+from repro.cli.progress import progress_bar
 from repro.cli.reporting import report_and_print
-from repro.ops.backend import choose_engine
-from repro.records.store import Store
+from repro.errors import InputError
+from repro.ops.backend import choose_devices
+from repro.study.assignment import Assignment, announcement
 from repro.study.grid import Study
-from repro.study.local import execute
-from repro.study.plan import Plan, make_plan
+from repro.study.progress import duration, logged_lines
 
 
-def train_and_report(
-    studies: Sequence[Study],
-    out: Path | None,
-    device: torch.device,
-    backend: str,
-    workers: int | None,
-    dry_run: bool,
-) -> None:
-    out = out or Path("out", studies[0].profile)
-    stores = [Store(out / study.name) for study in studies]
-    engine = choose_engine(device, backend)
-    with ExitStack() as locks:
-        for store in [] if dry_run else stores:
-            locks.enter_context(store.exclusive())
-        plans = [make_plan(*pair, engine, workers) for pair in zip(studies, stores, strict=True)]
-        for plan in plans:
-            print(_announcement(plan), file=sys.stdout if dry_run else sys.stderr, flush=True)
-        if dry_run:
-            return
-        for plan in plans:
-            with showing_progress(plan.study.name, plan.runs) as show:
-                execute(plan, show)
-        report_and_print(out, out)
+def default_profile(options: TrainingOptions) -> str:
+    if options.executor == "slurm":
+        return "paper" if options.gpus else "compact"
+    return "paper" if choose_devices(options.device)[0].type == "cuda" else "compact"
 
 
-def _announcement(plan: Plan) -> str:
-    study, total = plan.study, len(plan.study.runs)
-    start = f"{study.name}, {study.profile} profile:"
-    if not plan.jobs:
-        return f"{start} {total} of {total} runs are finished."
-    return (
-        f"{start} {plan.runs} of {total} runs to train on {plan.engine.hardware}, with "
-        f"{plan.engine.backend} ops and {plan.workers} at a time; about {duration(plan.seconds)}."
+def train_and_report(studies: Sequence[Study], options: TrainingOptions) -> None:
+    _refuse_unused(options)
+    choose_devices(options.device)
+    out = options.out or container.default_output() / studies[0].profile
+    assignment = Assignment(
+        studies, out, options.device, options.backend, options.workers, options.tensorboard
     )
+    if options.shard:
+        assignment = assignment.share(*_parse_shard(options.shard))
+    if not assignment.studies:
+        print(f"Shard {options.shard} has no runs.")
+    elif options.dry_run:
+        _print_plans(assignment, options)
+    else:
+        _train(assignment, options)
+        report_and_print([out], out)
+        container.say_how_to_keep(out)
+
+
+def _train(assignment: Assignment, options: TrainingOptions) -> None:
+    if options.executor == "local":
+        _enrol(assignment)
+        assignment.train(progress_bar if sys.stderr.isatty() else logged_lines)
+        return
+    extras.require("slurm")
+    from repro.study.slurm import Cluster, require_slurm, train_on_slurm
+
+    sbatch = dict(map(_parse_sbatch, options.sbatch or []))
+    require_slurm()
+    _enrol(assignment)
+    sizes = options.time_limit, options.gpus, options.cpus, options.jobs
+    train_on_slurm(assignment, Cluster(options.partition, *sizes, sbatch))
+
+
+def _enrol(assignment: Assignment) -> None:
+    container.require_writable(assignment.out)
+    assignment.enrol()
+    container.say_how_to_keep(assignment.out)
+
+
+def _print_plans(assignment: Assignment, options: TrainingOptions) -> None:
+    plans = assignment.plans()
+    for plan in plans:
+        print(announcement(plan))
+        designs = [plan.study.design(run) for run in plan.study.runs]
+        print(f"  seeds: {designs[0].seed} to {designs[-1].seed}")
+        for axis in plan.study.axes:
+            values = dict.fromkeys(str(design.settings[axis]) for design in designs)
+            print(f"  {axis}: {', '.join(values)}")
+    seconds = sum(plan.seconds for plan in plans)
+    line = f"In all: {sum(plan.runs for plan in plans)} runs, about {duration(seconds)}"
+    if options.executor == "slurm":
+        line += f" as measured here; {options.jobs} jobs would share that"
+    elif (gpus := len(choose_devices(options.device))) > 1:
+        line += f" on one GPU, or {duration(seconds / gpus)} on these {gpus}"
+    print(f"{line}.")
+
+
+def _refuse_unused(options: TrainingOptions) -> None:
+    for name in ["device"] if options.executor == "slurm" else SLURM_ONLY:
+        if getattr(options, name) != getattr(TrainingOptions(), name):
+            option = name.replace("_", "-")
+            raise InputError(f"--{option} has no effect with --executor {options.executor}")
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(f"--shard takes I/N with I from 1 to N, such as 1/4, not {text!r}")
+    return int(found[1]) - 1, int(found[2])
+
+
+def _parse_sbatch(text: str) -> tuple[str, str]:
+    found = re.fullmatch(r"([a-z][a-z-]*)=(.+)", text)
+    if not found:
+        raise InputError(f"--sbatch takes KEY=VALUE, such as account=lab, not {text!r}")
+    return found[1], found[2]

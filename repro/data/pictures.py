@@ -1,6 +1,7 @@
 """The rendered data set, cached on disk by its settings."""
 
 import logging
+from zipfile import BadZipFile
 
 import numpy as np
 import torch
@@ -24,7 +25,7 @@ _VERSION = 1
 
 def load_pictures(per_category: int, resolution: int, device: torch.device) -> Tensor:
     """[categories x per_category, resolution, resolution, 3] bytes, in order of category."""
-    path = locations.cache("pictures") / f"v{_VERSION}-{per_category}-at-{resolution}px.npy"
+    path = locations.cache("pictures") / f"v{_VERSION}-{per_category}-at-{resolution}px.npz"
     count = len(MEANINGS) * per_category
     if not path.exists():
         with FileLock(path.with_suffix(".lock")):
@@ -34,9 +35,10 @@ def load_pictures(per_category: int, resolution: int, device: torch.device) -> T
                 with one_thread():
                     pictures = render(draw_scenes(per_category, SCENE_SEED), resolution)
                 with atomic_write(path) as file:
-                    np.save(file, pictures.numpy())
+                    np.savez(file, pictures=pictures.numpy())  # a zip file, so it has a checksum
     try:
-        stored = np.load(path).reshape(count, resolution, resolution, 3)
-    except (ValueError, EOFError) as error:
+        with path.open("rb") as file:
+            stored = np.load(file)["pictures"].reshape(count, resolution, resolution, 3)
+    except (ValueError, EOFError, KeyError, BadZipFile) as error:
         raise ReproError(f"{path} is damaged; delete it to render it again") from error
     return torch.from_numpy(stored).to(device)

@@ -3,19 +3,21 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from repro.games.checkpoints import load_into, save_tensors, saved_step
-from repro.games.loop import wait_for
-from repro.games.protocol import Finished
+from repro.games.checkpoints import load_into, save_tensors
+from repro.games.loop import drive, wait_for
+from repro.games.protocol import Finished, Run, Workshop
 from repro.games.stepping import Runs, Stepper, batches
 from repro.ops.native import check_faults
+from repro.records.checkpoint import saved_step
 from repro.records.record import Outcome
 
 FIRST_LOSSES = 20
@@ -60,6 +62,7 @@ class EpochTraining(ABC):
         device, R = cohort.engine.device, len(cohort)
         self._runs, self._stepper, self._state = cohort, stepper, state
         self._checkpoints = checkpoints
+        self._listeners: Sequence[Callable[[int, dict[str, float]], None]] = ()
         self.steps_per_epoch = stepper.log.shape[1]
         self.total_steps = epochs * self.steps_per_epoch
         first_losses = min(FIRST_LOSSES, self.total_steps)
@@ -78,6 +81,11 @@ class EpochTraining(ABC):
 
     @abstractmethod
     def review(self, runs: slice, epoch: int) -> Review: ...
+
+    def complete(self, runs: Sequence[Run[Any]], workshop: Workshop) -> None:
+        if workshop.on_epoch:
+            self._listeners = [partial(workshop.on_epoch, run) for run in runs]
+        drive(self, workshop)
 
     def advance(self, at_most: int) -> None:
         started = time.monotonic()
@@ -124,6 +132,9 @@ class EpochTraining(ABC):
             self._note(runs, epoch, self.review(runs, epoch))
         if self._runs.engine.backend == "native":
             check_faults(self._runs.engine.device)
+        for listener, row in zip(self._listeners, self.journal.epochs[:, epoch], strict=False):
+            if row[0].isfinite():
+                listener(epoch + 1, dict(zip(self.columns, row.tolist(), strict=True)))
         if self.journal.ended.all():
             self.step = self.total_steps
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -34,12 +34,16 @@ class Run(Generic[S]):
         return digest([self.game, self.settings.model_dump(exclude_defaults=True), self.seed])
 
 
+OnEpoch = Callable[[Run[Any], int, dict[str, float]], None]  # the epoch counts from 1
+
+
 @dataclass(frozen=True)
 class Workshop:
     engine: Engine
     store: Store
     stop: threading.Event = field(default_factory=threading.Event)
     on_steps: Callable[[int], None] = lambda steps: None
+    on_epoch: OnEpoch | None = None
 
 
 class Stopped(Exception):

@@ -50,6 +50,14 @@ def one_thread() -> AbstractContextManager[None]:
     return threads(1)
 
 
+def choose_devices(name: str = "auto") -> list[torch.device]:
+    """`cuda` is every GPU."""
+    first = choose_device(name)
+    if first.type == "cpu" or ":" in name:
+        return [first]
+    return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+
+
 def choose_device(name: str = "auto") -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
@@ -63,11 +71,15 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device("cuda", int(index or 0))
 
 
+def require_backend(backend: str) -> None:
+    if backend not in ("auto", "native", "reference"):
+        raise InputError(f"unknown back end {backend!r}: use auto, native or reference")
+
+
 @functools.cache
 def choose_engine(device: torch.device, backend: str = "auto") -> Engine:
     """`auto` takes the native ops, or the reference, with a warning, if they cannot be built."""
-    if backend not in ("auto", "native", "reference"):
-        raise InputError(f"unknown back end {backend!r}: use auto, native or reference")
+    require_backend(backend)
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if backend == "reference":

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +18,9 @@ import pybind11
 import torch
 from filelock import FileLock
 
-from repro import locations
+from repro import extras, locations
 from repro.errors import InputError
-from repro.files import digest
+from repro.files import atomic_write, digest
 
 log = logging.getLogger(__name__)
 
@@ -80,44 +81,66 @@ def units(architectures: Sequence[str] = ()) -> list[Unit]:
     ]
 
 
-def _find_nvcc() -> str | None:
-    home = os.environ.get("CUDA_HOME")
-    return shutil.which(f"{home}/bin/nvcc" if home else "nvcc")
+def find_cxx() -> list[str]:
+    wanted = shlex.split(os.environ.get("CXX") or "c++")
+    if shutil.which(wanted[0]) is None:
+        raise BuildError(f"no C++ compiler: {wanted[0]} was not found (install g++, or set CXX)")
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        raise BuildError("no Python headers: Python.h was not found (install python3-dev)")
+    return wanted
+
+
+def find_nvcc() -> Path:
+    """CUDA_HOME's, or else that of NVIDIA's wheels beside torch, or else the path's."""
+    home, wheels = os.environ.get("CUDA_HOME"), map(str, _TORCH.parent.glob("nvidia/*/bin/nvcc"))
+    places = [f"{home}/bin/nvcc"] if home else [*wheels, "nvcc"]
+    found = next(filter(None, map(shutil.which, places)), None)
+    if found is None:
+        raise BuildError(
+            f"no CUDA compiler: nvcc was not found ({extras.remedy('cuda')}, or set CUDA_HOME)"
+        )
+    return Path(found)
+
+
+def library_name(parts: Sequence[Unit]) -> Path:
+    sources, content = locations.bundled("csrc"), hashlib.sha256()
+    for path in sorted(sources.rglob("*.*")):
+        content.update(path.relative_to(sources).as_posix().encode() + path.read_bytes())
+    recipe = [_COMMON_FLAGS, [(unit.source, unit.flags) for unit in parts]]
+    return Path(digest([content.hexdigest(), recipe, sysconfig.get_config_var("SOABI")]), LIBRARY)
+
+
+def prebuilt() -> Path:
+    """Where a build for every architecture is, if these sources were built ahead of time."""
+    return locations.bundled("prebuilt") / library_name(units(ALL_ARCHITECTURES))
 
 
 def build(parts: Sequence[Unit]) -> Path:
     """The library made of `parts`, from the cache if it is there."""
-    sources = locations.bundled("csrc")
-    content = hashlib.sha256()
-    for path in sorted(sources.rglob("*.*")):
-        content.update(path.relative_to(sources).as_posix().encode() + path.read_bytes())
-    recipe = [_COMMON_FLAGS, [(unit.source, unit.flags) for unit in parts]]
-    folder = locations.cache("kernels") / digest(
-        [content.hexdigest(), recipe, sysconfig.get_config_var("SOABI")]
-    )
-    library = folder / LIBRARY
+    library = locations.cache("kernels") / library_name(parts)
     if library.exists():
         return library
 
+    recipe, folder = _ninja_file(parts, locations.bundled("csrc")), library.parent
     folder.mkdir(exist_ok=True)
     # The operating system frees this lock when a build is killed.
     with FileLock(folder / "lock"):
         if not library.exists():
-            (folder / "build.ninja").write_text(_ninja_file(parts, sources))
             log.info("Compiling the kernels, once; this takes about half a minute.")
-            _run_ninja(folder)
-            (folder / "linked.so").replace(library)
+            # A killed build's compilers may still be writing, so each attempt has its own folder.
+            attempt = Path(tempfile.mkdtemp(prefix="attempt-", dir=folder))
+            (attempt / "build.ninja").write_text(recipe)
+            _run_ninja(attempt)
+            with atomic_write(library) as file:
+                file.write((attempt / "linked.so").read_bytes())
+            for used in folder.glob("attempt-*"):
+                shutil.rmtree(used, ignore_errors=True)
     return library
 
 
 def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:
-    wanted = shlex.split(os.environ.get("CXX") or "c++")
-    if shutil.which(wanted[0]) is None:
-        raise BuildError(f"no C++ compiler: {wanted[0]} was not found (install g++, or set CXX)")
-    nvcc = _find_nvcc()
     with_cuda = any(unit.is_cuda for unit in parts)
-    if with_cuda and nvcc is None:
-        raise BuildError("no CUDA compiler: nvcc was not found (install it, or set CUDA_HOME)")
+    wanted, nvcc = find_cxx(), find_nvcc() if with_cuda else Path()
 
     headers = [_TORCH / "include", pybind11.get_include(), sysconfig.get_path("include")]
     cxx = [*wanted, *_COMMON_FLAGS, *(f"-isystem{folder}" for folder in headers)]
@@ -133,8 +156,8 @@ def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:
         command = [*(cuda if unit.is_cuda else cxx), f"-I{sources}", *unit.flags]
         text += rule(f"{unit.name}.o", [], [*command, "-c", str(sources / unit.source)])
     objects = [f"{unit.name}.o" for unit in parts]
-    # nvcc knows where its own runtime library is, and links it statically.
-    linker = driver if with_cuda else wanted
+    # nvcc links its runtime statically, but does not look where NVIDIA's wheels put it.
+    linker = [*driver, f"-L{nvcc.parent.parent / 'lib'}"] if with_cuda else wanted
     libraries = [f"-L{_TORCH / 'lib'}", "-ltorch_cpu", *(["-ltorch_cuda"] if with_cuda else [])]
     return text + rule("linked.so", objects, [*linker, "-shared", *objects, *libraries])
 
@@ -142,7 +165,13 @@ def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:
 def _run_ninja(folder: Path) -> None:
     program = shutil.which("ninja", path=ninja.BIN_DIR or None) or "ninja"
     report = folder / "build.log"
-    with report.open("w") as output:
-        done = subprocess.run([program], cwd=folder, stdout=output, stderr=subprocess.STDOUT)
-    if done.returncode != 0:
+    with (
+        report.open("w") as output,
+        subprocess.Popen([program], cwd=folder, stdout=output, stderr=output) as process,
+    ):
+        try:
+            process.wait()
+        finally:
+            process.terminate()  # on an interruption; ninja then stops its compilers
+    if process.returncode != 0:
         raise BuildError(f"the kernels did not compile; the compiler's output is in {report}")

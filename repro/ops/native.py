@@ -59,6 +59,8 @@ def check_faults(device: torch.device) -> None:
 def _load_best() -> ModuleType:
     """A missing or unfit nvcc costs the CUDA kernels, and not the CPU ones."""
     global _cuda_failure
+    if build.prebuilt().exists():
+        return load(build.prebuilt())
     if torch.cuda.is_available():
         try:
             return load(build.build(build.units(_architectures())))

@@ -63,6 +63,10 @@ class Design(_Part):
     seed: int
     settings: dict[str, Value]
 
+    @property
+    def label(self) -> str:
+        return ", ".join([f"seed {self.seed}", *(f"{a}={self.settings[a]}" for a in self.axes)])
+
 
 class Record(Design):
     format: Literal[1] = 1

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from repro.errors import InputError, ReproError
 from repro.records.record import SUFFIX, Design, Record, read_record, write_record
 
 
@@ -30,27 +29,45 @@ class Store:
 
     def records(self) -> list[Record]:
         paths = sorted((self.folder / "records").glob(f"[!.]*{SUFFIX}"))
-        return [read_record(path) for path in paths]
+        # By id, so that a stray copy of a record cannot count as another run.
+        return list({record.id: record for record in map(read_record, paths)}.values())
 
     def add(self, record: Record) -> None:
         write_record(record, self.record_path(record.id))
         self.checkpoint_path(record.id).unlink(missing_ok=True)
 
+    def is_finished(self, run_id: str) -> bool:
+        return self.record_path(run_id).exists()
+
     @contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """Keep other commands from training here. The lock dies with its process."""
-        lock = FileLock(self.folder / ".lock", blocking=False)
+    def claim(self, run_id: str) -> Iterator[bool]:
+        """Whether the run is ours to train. A claim dies with its process."""
+        lock = FileLock(self.folder / ".locks" / run_id, blocking=False)
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
-        except Timeout as error:
-            raise ReproError(f"another command is training in {self.folder}") from error
-        except OSError as error:
-            raise InputError(f"cannot write to {self.folder}: {error.strerror}") from error
+        except Timeout:
+            yield False
+            return
         try:
-            yield
+            yield True
         finally:
             lock.release()
+
+    def claimed(self) -> list[str]:
+        """The runs that are being trained now."""
+        found = []
+        for path in sorted(self.folder.glob(".locks/*")):
+            if not self.is_finished(path.name):
+                with self.claim(path.name) as is_free:
+                    found += [] if is_free else [path.name]
+        return found
+
+    def tidy(self) -> None:
+        """Remove what finished runs, and kills, left behind."""
+        for pattern in "checkpoints/*", ".locks/*", "[rw]*/.*.partial":
+            for path in self.folder.glob(pattern):
+                if self.is_finished(path.name.lstrip(".").partition(".")[0]):
+                    path.unlink(missing_ok=True)
 
 
 def stores_in(folder: Path) -> list[Store]:

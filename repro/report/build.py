@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,10 +30,14 @@ class Section:
 
 
 @matplotlib.rc_context({"text.parse_math": False})  # a dollar sign in a label is only that
-def write_report(folder: Path, out: Path) -> list[Section]:
-    sections = [_section(store) for store in stores_in(folder)]
-    if not sections:
-        raise InputError(f"there are no records in {folder}")
+def write_report(folders: Sequence[Path], out: Path) -> list[Section]:
+    studies: dict[str, list[Store]] = {}
+    for folder in folders:
+        if not (stores := stores_in(folder)):
+            raise InputError(f"there are no records in {folder}")
+        for store in stores:
+            studies.setdefault(store.folder.resolve().name, []).append(store)
+    sections = [_section(*study) for study in sorted(studies.items())]
     pictures = {section.study: _write_study(section, out / section.study) for section in sections}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("repro.report", "."), autoescape=True
@@ -44,17 +49,19 @@ def write_report(folder: Path, out: Path) -> list[Section]:
     return sections
 
 
-def _section(store: Store) -> Section:
-    records = store.records()
-    mismatch = difference(records)
-    if mismatch:
-        raise InputError(f"the records in {store.folder} cannot share a table: {mismatch}")
+def _section(study: str, stores: Sequence[Store]) -> Section:
+    """A run that is in several folders counts once, from the first."""
+    everything = [record for store in reversed(stores) for record in store.records()]
+    where = " and ".join(str(store.folder) for store in stores)
+    if mismatch := difference(everything):
+        raise InputError(f"the records in {where} cannot share a table: {mismatch}")
+    records = sorted({record.id: record for record in everything}.values(), key=lambda r: r.id)
     first = records[0]
     if first.game not in REPORTERS:
-        raise InputError(f"{store.folder} holds records of an unknown game, {first.game!r}")
+        raise InputError(f"the records in {where} are of an unknown game, {first.game!r}")
     seeds = counted(len({record.seed for record in records}), "seed")
     return Section(
-        study=store.folder.resolve().name,
+        study=study,
         profile=first.profile,
         source=f"{first.profile} profile, {counted(len(records), 'run')}, {seeds}",
         hardware=sorted({f"{r.provenance.device}, {r.provenance.backend} ops" for r in records}),

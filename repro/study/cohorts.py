@@ -3,8 +3,11 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import joblib
 import torch
 
 from repro.games.protocol import Game, Run, Settings
@@ -27,12 +30,22 @@ def worker_count(game: Game[Any], cells: Sequence[Settings], device: torch.devic
     """How many cohorts train at once."""
     if device.type != "cpu":
         return 1
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([core_count(), *(runs_that_fit(game, cell, memory) for cell in set(cells))])
+    return min([core_count(), *(runs_that_fit(game, cell, memory_bytes()) for cell in set(cells))])
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0))
+    """Within any affinity mask, and any container's quota."""
+    return int(joblib.cpu_count())
+
+
+@cache
+def memory_bytes() -> int:
+    """The machine's, or less under the limit of a container or a Slurm job (cgroups v2)."""
+    group = Path(Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip().lstrip("/"))
+    files = (Path("/sys/fs/cgroup", level, "memory.max") for level in [group, *group.parents])
+    limits = (file.read_text().strip() for file in files if file.exists())
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *(int(limit) for limit in limits if limit != "max")])
 
 
 def runs_that_fit(game: Game[Any], settings: Settings, memory: int) -> int:

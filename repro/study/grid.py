@@ -2,8 +2,9 @@
 
 import itertools
 import math
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,11 @@ class Study:
     axes: list[str]
     game: Game[Any]
     runs: list[Run[Any]]  # in order of seed
+
+    def share(self, index: int, count: int) -> "Study":
+        """One of `count` disjoint parts. Studies start at different parts, to spread small ones."""
+        first = (index + zlib.crc32(self.name.encode())) % count
+        return replace(self, runs=self.runs[first::count])
 
     def design(self, run: Run[Any]) -> Design:
         return Design(

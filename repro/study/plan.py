@@ -5,22 +5,19 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-import torch
-
-from repro import __version__
-from repro.errors import InputError
-from repro.games.checkpoints import saved_step
-from repro.games.protocol import Run, Workshop
+from repro.games.protocol import Preparation, Run, Workshop
 from repro.ops.backend import Engine, one_thread
-from repro.records.record import Provenance, Record
-from repro.records.store import Store, difference
+from repro.records.checkpoint import saved_step
+from repro.records.roster import require_fit
+from repro.records.store import Store
 from repro.study.cohorts import cohort_size, form_cohorts, worker_count
 from repro.study.grid import Study
+from repro.study.training import train_cohort, within_memory
 
 
 @dataclass(frozen=True)
 class Job:
-    work: Callable[[Workshop], object]
+    work: Callable[[Workshop], bool]  # false while another command has some of it
     runs: int  # 0 for a preparation
     steps: int
     step_seconds: float
@@ -33,6 +30,7 @@ class Plan:
     engine: Engine
     jobs: list[Job]
     workers: int
+    memory: int  # a generous estimate, in bytes, of what the device holds at once
 
     @property
     def runs(self) -> int:
@@ -47,12 +45,7 @@ class Plan:
 
 def unfinished_runs(study: Study, store: Store) -> list[Run[Any]]:
     records = store.records()
-    mismatch = difference([*records, *map(study.design, study.runs)])
-    if mismatch:
-        raise InputError(
-            f"these runs cannot join those in {store.folder}: {mismatch}. "
-            "Choose another --out, or another name for the study."
-        )
+    require_fit(store, [*records, *map(study.design, study.runs[:1])])
     finished = {record.id for record in records}
     return [run for run in study.runs if run.id not in finished]
 
@@ -72,7 +65,7 @@ def make_plan(study: Study, store: Store, engine: Engine, workers: int | None = 
         key = game.shape(cohort[0].settings), len(cohort)
         if key not in timings:
             with one_thread():
-                timings[key] = game.time_step(cohort, engine)
+                timings[key] = sum(within_memory(lambda part: game.time_step(part, engine), cohort))
         return timings[key]
 
     jobs: dict[Hashable, tuple[int, Job]] = {}
@@ -80,28 +73,24 @@ def make_plan(study: Study, store: Store, engine: Engine, workers: int | None = 
         seed, pace = cohort[0].seed, step_seconds(cohort)
         for needed in (p for run in cohort for p in game.preparations(run, store)):
             jobs.setdefault(
-                needed.id, (seed, Job(needed.work, 0, needed.steps, pace / len(cohort)))
+                needed.id,
+                (seed, Job(partial(_prepare, needed), 0, needed.steps, pace / len(cohort))),
             )
         steps = game.steps(cohort[0].settings) - reached[cohort[0].id]
-        jobs[cohort[0].id] = seed, Job(partial(_train, study, cohort), len(cohort), steps, pace)
+        jobs[cohort[0].id] = (
+            seed,
+            Job(partial(train_cohort, study, cohort), len(cohort), steps, pace),
+        )
 
     # Each seed's preparations go first, so that no worker sits waiting for one.
     ordered = [job for _, job in sorted(jobs.values(), key=lambda j: (j[0], j[1].runs > 0))]
     most = worker_count(game, [run.settings for run in runs], engine.device)
-    return Plan(study, store, engine, ordered, min(workers or most, most))
+    workers = max(1, min(workers or most, most, len(ordered)))
+    sizes = ((*game.memory(cohort[0].settings), len(cohort)) for cohort in cohorts)
+    memory = max((shared + workers * count * each for shared, each, count in sizes), default=0)
+    return Plan(study, store, engine, ordered, workers, memory)
 
 
-def _train(study: Study, cohort: list[Run[Any]], workshop: Workshop) -> None:
-    for run, done in zip(cohort, study.game.train(cohort, workshop), strict=True):
-        provenance = Provenance(
-            version=__version__,
-            torch=str(torch.__version__),
-            device=workshop.engine.hardware,
-            backend=workshop.engine.backend,
-            cohort_size=len(cohort),
-            training_seconds=round(done.training_seconds, 2),
-            evaluation_seconds=round(done.evaluation_seconds, 2),
-        )
-        workshop.store.add(
-            Record(**dict(study.design(run)), outcome=done.outcome, provenance=provenance)
-        )
+def _prepare(preparation: Preparation, workshop: Workshop) -> bool:
+    preparation.work(workshop)
+    return True

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from repro.ops import build
 from repro.records.store import Store
 from tests.data.test_pictures import VPYTHON
 from tests.study.small import write_study
@@ -67,6 +69,9 @@ def test_report_needs_only_records_and_loads_no_torch(trained, tmp_path):
         (["all", "--backend", "triton"], "unknown back end 'triton'"),
         (["all", "--device", "cuda:64"], "no device cuda:64"),
         (["report", "{study}"], "no records"),
+        (["all", "--shard", "0/4"], "--shard takes I/N"),
+        (["all", "--partition", "gpu"], "--partition has no effect with --executor local"),
+        (["all", "--executor", "slurm", "--sbatch", "a\nb"], "--sbatch takes KEY=VALUE"),
     ],
 )
 def test_bad_input_is_one_line_and_status_2_before_any_work(tmp_path, arguments, message):
@@ -78,6 +83,35 @@ def test_bad_input_is_one_line_and_status_2_before_any_work(tmp_path, arguments,
     assert not (tmp_path / "out").exists()
 
 
+def test_help_loads_nothing_heavy():
+    done = repro("all", "--help", PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "--shard" in done.stdout
+    assert not imported & {"torch", "numpy", "pandas"}
+
+
+def test_status_counts_the_runs(trained):
+    header, row = repro("status", trained[0]).stdout.splitlines()
+    counts = dict(zip(header.split(), row.split(), strict=True))
+    assert (counts["study"], counts["done"], counts["waiting"]) == ("signaling", "8", "0")
+
+
+def test_a_dry_run_prints_runs_memory_and_time_and_writes_nothing(tmp_path, engine):
+    done = repro("run", write_study(tmp_path), "--dry-run", "--out", tmp_path / "out")
+    assert re.search(r"8 of 8 runs to train.*about \d+ s and [\d.]+ GB", done.stdout)
+    assert "pretraining: none, category" in done.stdout
+    assert not (tmp_path / "out").exists()
+
+
+def test_doctor_checks_the_kernels_and_names_each_remedy(tmp_path, engine):
+    assert re.search("ok +ops on cpu .*they agree", repro("doctor").stdout)
+    done = repro("doctor", CXX="no-such-compiler", CUDA_HOME="/none", REPRO_CACHE=str(tmp_path))
+    assert done.returncode == 0
+    assert re.search(r"gap +C\+\+ compiler .*install g\+\+", done.stdout)
+    assert re.search(r"gap +CUDA compiler .*pip install '.\[cuda\]'", done.stdout)
+
+
+@pytest.mark.skipif(build.prebuilt().exists(), reason="the kernels were built ahead of time")
 def test_without_a_compiler_the_reference_trains_and_says_so_once(tmp_path):
     command = "run", write_study(tmp_path), "--set", "seeds=1", "--out", tmp_path
     environment = {"CXX": "no-such-compiler", "REPRO_CACHE": str(tmp_path / "cache")}

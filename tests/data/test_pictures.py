@@ -69,10 +69,12 @@ def test_pictures_are_cached_by_their_settings(tmp_path, monkeypatch):
     monkeypatch.setattr(pictures, "render", None)
     assert torch.equal(first, pictures.load_pictures(5, 16, CPU))
 
-    (stored,) = tmp_path.glob("pictures/*16px.npy")
-    stored.write_bytes(stored.read_bytes()[:1000])
-    with pytest.raises(ReproError, match=f"{stored.name} is damaged"):
-        pictures.load_pictures(5, 16, CPU)
+    (stored,) = tmp_path.glob("pictures/*16px.npz")
+    whole = stored.read_bytes()
+    for damaged in b"", whole[:1000], whole[:1000] + bytes(9) + whole[1009:]:
+        stored.write_bytes(damaged)
+        with pytest.raises(ReproError, match=f"{stored.name} is damaged"):
+            pictures.load_pictures(5, 16, CPU)
 
 
 def test_a_split_trains_on_four_fifths_of_one_parity():

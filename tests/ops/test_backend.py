@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -22,13 +23,15 @@ def test_a_build_with_a_wrong_gradient_is_refused(engine, monkeypatch, damage):
         choose_engine.__wrapped__(CPU, "auto")
 
 
-def test_a_filled_cache_needs_no_compiler(engine, monkeypatch):
+def test_a_filled_cache_needs_no_compiler(monkeypatch):
+    built = build.build(build.units())
     monkeypatch.setenv("CXX", "no-such-compiler")
-    assert build.build(build.units(native._architectures())).exists()
+    assert build.build(build.units()) == built
 
 
 def test_without_nvcc_a_gpu_gets_the_reference_and_the_cpu_its_kernels(engine, monkeypatch, caplog):
     monkeypatch.setenv("CUDA_HOME", "/no-such-toolkit")
+    monkeypatch.setattr(build, "prebuilt", lambda: Path("/no-such-library"))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
     monkeypatch.setattr(native, "_architectures", lambda: ["75"])

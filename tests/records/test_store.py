@@ -48,7 +48,16 @@ def test_an_unreadable_record_is_named(tmp_path, content, message):
         Store(tmp_path).records()
 
 
-def test_one_command_at_a_time_trains_in_a_folder(tmp_path):
-    refusal = pytest.raises(ReproError, match="another command")
-    with Store(tmp_path).exclusive(), refusal, Store(tmp_path).exclusive():
-        pass
+def test_a_copy_of_a_record_is_not_another_run(tmp_path):
+    store, record = Store(tmp_path), made_up()
+    store.add(record)
+    (tmp_path / "records/copy.json.gz").write_bytes(store.record_path(record.id).read_bytes())
+    assert store.records() == [record]
+
+
+def test_a_run_has_one_claimant_at_a_time(tmp_path):
+    store = Store(tmp_path)
+    with store.claim("a") as first, store.claim("a") as second, store.claim("b") as other:
+        assert (first, second, other) == (True, False, True)
+        assert store.claimed() == ["a", "b"]
+    assert store.claimed() == []

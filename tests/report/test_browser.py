@@ -27,7 +27,7 @@ document.title = JSON.stringify({{
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
-    write_report(RESULTS, out)
+    write_report([RESULTS], out)
     return (out / "report.html").read_text()
 
 

@@ -11,7 +11,7 @@ from tests.records.made_up import made_up
 def report(folder, records):
     for record in records:
         Store(folder / record.study).add(record)
-    return write_report(folder, folder)[0].findings
+    return write_report([folder], folder)[0].findings
 
 
 def test_a_row_counts_its_own_runs_and_averages_the_converged_ones(tmp_path):

@@ -87,7 +87,7 @@ def test_an_id_follows_the_experiment_and_nothing_else():
 
 @pytest.mark.parametrize("profile", ["paper", "compact"])
 def test_the_side_studies_change_only_what_they_are_about(profile):
-    grid, rates, sensitivity = map(load_study, shipped_studies(profile))
+    grid, rates, sensitivity = map(load_study, shipped_studies(profile)[:3])
     plain = grid.runs[0].settings.model_dump(exclude={"autoencoder_steps"})
 
     def changes(run):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from repro.data.scenes import MEANINGS
 from repro.games.checkpoints import save_tensors
-from repro.games.loop import drive
 from repro.games.protocol import Finished, Preparation, Workshop
 from repro.games.signaling.agents import AGENTS, agents_layout
 from repro.games.signaling.cohort import Cohort, EncoderState, SignalingRun, make_cohort
@@ -75,7 +74,7 @@ class SignalingGame:
         pretrained = [[pretrained_encoder(recipe, workshop) for recipe in pair] for pair in pairs]
         cohort = make_cohort(runs, engine, pretrained, pair_of)
         training = CohortTraining(cohort, [store.checkpoint_path(run.id) for run in runs])
-        drive(training, workshop)
+        training.complete(runs, workshop)
 
         finished = []
         for index, run in enumerate(runs):

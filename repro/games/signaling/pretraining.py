@@ -14,7 +14,7 @@ from repro.data.scenes import ATTRIBUTES, MEANINGS
 from repro.data.split import draw_split
 from repro.errors import ReproError
 from repro.files import digest
-from repro.games.checkpoints import load_into, save_tensors, saved_step
+from repro.games.checkpoints import load_into, save_tensors
 from repro.games.graph import Replayed
 from repro.games.loop import drive
 from repro.games.protocol import Stopped, Workshop
@@ -24,6 +24,7 @@ from repro.games.signaling.encoders import Encoder, encoder_for, resident_pixels
 from repro.games.weights import Layout, Weights, linear, linear_layer, prefixed, rmsprop, under
 from repro.ops.episodes import sample_episodes
 from repro.ops.uniform import Purpose, make_keys
+from repro.records.checkpoint import saved_step
 
 _VALUE_COUNTS = [len(values) for values in ATTRIBUTES.values()]
 

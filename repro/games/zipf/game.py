@@ -4,7 +4,6 @@ import time
 from collections.abc import Hashable, Sequence
 
 from repro.games.checkpoints import save_tensors
-from repro.games.loop import drive
 from repro.games.protocol import Finished, Preparation, Run, Workshop
 from repro.games.zipf.agents import agents_layout
 from repro.games.zipf.cohort import ZipfRun, make_cohort
@@ -60,7 +59,7 @@ class ZipfGame:
     def train(self, runs: Sequence[ZipfRun], workshop: Workshop) -> list[Finished]:
         cohort, store = make_cohort(runs, workshop.engine), workshop.store
         training = CohortTraining(cohort, [store.checkpoint_path(run.id) for run in runs])
-        drive(training, workshop)
+        training.complete(runs, workshop)
 
         finished = []
         for index, run in enumerate(runs):

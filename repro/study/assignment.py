@@ -1,0 +1,92 @@
+"""Studies to train into a folder: all that a process, here or on a cluster, needs to know."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repro import extras
+from repro.ops.backend import choose_devices, choose_engine, require_backend
+from repro.records.roster import Planned, enrol
+from repro.records.store import Store
+from repro.study.grid import Study
+from repro.study.local import execute
+from repro.study.plan import Plan, make_plan
+from repro.study.processes import in_processes
+from repro.study.progress import Display, duration, logged_lines
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    studies: Sequence[Study]
+    out: Path
+    device: str = "auto"
+    backend: str = "auto"
+    workers: int | None = None
+    tensorboard: bool = False
+
+    def __post_init__(self) -> None:
+        require_backend(self.backend)
+        if self.tensorboard:
+            extras.require("tensorboard")
+
+    def share(self, index: int, count: int) -> "Assignment":
+        parts = (study.share(index, count) for study in self.studies)
+        return replace(self, studies=[part for part in parts if part.runs])
+
+    def store(self, study: Study) -> Store:
+        return Store(self.out / study.name)
+
+    def unfinished(self) -> int:
+        stores = ((study, self.store(study)) for study in self.studies)
+        return sum(not store.is_finished(run.id) for study, store in stores for run in study.runs)
+
+    def enrol(self) -> None:
+        """Refuses a folder that cannot be written to, or that holds other settings."""
+        for study in self.studies:
+            designs = [(study.design(run), study.game.steps(run.settings)) for run in study.runs]
+            runs = {design.id: Planned(design.label, steps) for design, steps in designs}
+            enrol(self.store(study), designs[0][0], runs)
+
+    def plans(self) -> list[Plan]:
+        """For one device. Each game's main study comes first, and then the shortest."""
+        engine = choose_engine(choose_devices(self.device)[0], self.backend)
+        plans = [
+            make_plan(study, self.store(study), engine, self.workers) for study in self.studies
+        ]
+        return sorted(plans, key=lambda p: 0 if p.study.name == p.study.runs[0].game else p.seconds)
+
+    def train(self, display: Display = logged_lines) -> None:
+        """On this machine: a thread for each core, or a process for each GPU."""
+        devices = choose_devices(self.device)
+        if len(devices) > 1:
+            shares = (self.share(index, len(devices)) for index in range(len(devices)))
+            parts = [replace(s, device=str(d)) for s, d in zip(shares, devices, strict=True)]
+            in_processes([(part.device, part.train) for part in parts if part.studies])
+            return
+        plans = self.plans()
+        for plan in plans:
+            log.info("%s", announcement(plan))
+        for plan in plans:
+            with ExitStack() as stack:
+                logs = None
+                if self.tensorboard:
+                    from repro.study.tensorboard import EpochLogs
+
+                    logs = stack.enter_context(closing(EpochLogs(plan.study, plan.store)))
+                execute(plan, stack.enter_context(display(plan.study.name, plan.runs)), logs)
+
+
+def announcement(plan: Plan) -> str:
+    study, total = plan.study, len(plan.study.runs)
+    start = f"{study.name}, {study.profile} profile:"
+    if not plan.jobs:
+        return f"{start} {total} of {total} runs are finished."
+    return (
+        f"{start} {plan.runs} of {total} runs to train on {plan.engine.hardware}, with "
+        f"{plan.engine.backend} ops and {plan.workers} at a time; about {duration(plan.seconds)} "
+        f"and {plan.memory / 1e9:.2g} GB."
+    )

@@ -1,0 +1,108 @@
+"""Spreads an assignment over a Slurm job array, and waits for it."""
+
+import logging
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import submitit
+from submitit.core.utils import FailedJobError
+
+from repro.errors import InputError, ReproError
+from repro.study.assignment import Assignment
+from repro.study.processes import log_to_stderr
+
+log = logging.getLogger(__name__)
+
+_MOST_REQUEUES = 1000  # after a time limit; pre-emptions are not counted
+_WARNING_SECONDS = 60  # before the time limit
+_LONGEST_PAUSE = 30.0  # between questions to the controller
+
+
+@dataclass(frozen=True)
+class Cluster:
+    partition: str | None
+    minutes: int
+    gpus: int  # for each job
+    cpus: int
+    jobs: int
+    options: Mapping[str, str] = field(default_factory=dict)  # for sbatch
+
+
+class _Job(submitit.helpers.Checkpointable):
+    """Requeued as it is: the checkpoints in the output folder are its state."""
+
+    def __call__(self, assignment: Assignment) -> None:
+        log_to_stderr(logging.INFO)
+        assignment.train()
+
+
+def require_slurm() -> None:
+    if shutil.which("sbatch") is None:
+        raise InputError("--executor slurm needs sbatch; run it on a cluster's login node")
+
+
+def train_on_slurm(assignment: Assignment, cluster: Cluster) -> None:
+    """If this is interrupted, it cancels the jobs."""
+    device = "cuda" if cluster.gpus else "cpu"
+    whole = replace(assignment, out=assignment.out.absolute(), device=device)
+    shares = (whole.share(index, cluster.jobs) for index in range(cluster.jobs))
+    parts = [part for part in shares if part.unfinished()]
+    if not parts:
+        log.info("Every run is finished.")
+        return
+    jobs = _submit(parts, cluster)
+    array = jobs[0].job_id.partition("_")[0]
+    try:
+        logs = jobs[0].paths.folder
+        log.info("Slurm job %s has %d parts, and its logs are in %s", array, len(jobs), logs)
+        _wait(array, whole)
+    except BaseException:
+        subprocess.run(["scancel", array], check=False)
+        raise
+    for job, part in zip(jobs, parts, strict=True):
+        if part.unfinished():
+            raise ReproError(
+                f"Slurm job {job.job_id} ended with {part.unfinished()} runs to go; see "
+                f"{job.paths.stdout}. The same command carries on."
+            )
+
+
+def _submit(parts: list[Assignment], cluster: Cluster) -> list[submitit.Job[Any]]:
+    executor = submitit.SlurmExecutor(parts[0].out / ".slurm", max_num_timeout=_MOST_REQUEUES)
+    executor.update_parameters(
+        job_name="repro",
+        partition=cluster.partition,
+        time=cluster.minutes,
+        gpus_per_node=cluster.gpus or None,
+        cpus_per_task=cluster.cpus,
+        ntasks_per_node=1,
+        signal_delay_s=_WARNING_SECONDS,
+        stderr_to_stdout=True,
+        # Some releases of Slurm do not pass the job's cores on to srun.
+        srun_args=[f"--cpus-per-task={cluster.cpus}"],
+        additional_parameters={"requeue": True, **cluster.options},
+    )
+    try:
+        return executor.map_array(_Job(), parts)  # type: ignore[no-untyped-call]
+    except FailedJobError as error:
+        raise InputError(f"Slurm refused the job: {' '.join(str(error).split())}") from error
+
+
+def _wait(array: str, assignment: Assignment) -> None:
+    """By squeue, since submitit's own wait needs accounting, which not every cluster keeps."""
+    pause, left = 1.0, None
+    while True:
+        time.sleep(pause)
+        pause = min(1.1 * pause, _LONGEST_PAUSE)
+        queue = subprocess.run(
+            ["squeue", "--me", "--all", "--noheader", "--format=%F"], capture_output=True, text=True
+        )
+        if left != (left := assignment.unfinished()):
+            log.info("%d runs to go", left)
+        # A controller that does not answer says nothing about the job.
+        if queue.returncode == 0 and array not in queue.stdout.split():
+            return
