@@ -1,5 +1,8 @@
 """Failures that the command line prints as one message, without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import ValidationError
 
 
@@ -11,6 +14,15 @@ class InputError(ReproError):
     """A command, config or file that the user can correct."""
 
     exit_status = 2
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Begins any complaint about input with where that came from."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
 
 
 def explain(error: ValidationError) -> str:

@@ -8,6 +8,7 @@ from repro.errors import InputError
 EXTRAS = {
     "slurm": ("submitit", "--executor slurm"),
     "tensorboard": ("tensorboard", "--tensorboard"),
+    "vpython": ("vpython", "--backend vpython"),
 }
 
 

@@ -4,7 +4,7 @@ import logging
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 import typer
 
@@ -94,6 +94,26 @@ def status(folder: Annotated[Path, typer.Argument(help="An output folder.")]) ->
 
 
 @app.command()
+def analyze(
+    file: Annotated[Path, typer.Argument(help="A CSV, an EGG or LEMURIA file, or a run's record.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(help="Write a page with the lexicon here.", dir_okay=False)
+    ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(help="Write the messages here, as our CSV.", dir_okay=False)
+    ] = None,
+    end_mark: Annotated[
+        str | None, typer.Option(help="A symbol, or none.", show_default="the format's")
+    ] = None,
+) -> None:
+    """Score a language: lengths, topsim, posdis, bosdis, probes and more."""
+    from repro.cli.analyzing import analyze_and_print
+
+    analyze_and_print(file, end_mark, as_json, html, csv)
+
+
+@app.command()
 def doctor() -> None:
     """Check devices, compilers and kernels, and name the remedy for each gap."""
     from repro.cli.doctor import examine
@@ -140,16 +160,24 @@ def render(
     per_category: Annotated[
         int, typer.Option(min=1, max=10_000, help="How many of the study's own scenes.")
     ] = 1000,
+    values: Annotated[int, typer.Option(min=2, max=3, help="Values of each feature.")] = 2,
+    backend: Annotated[
+        Literal["raycast", "vpython"], typer.Option(help="Ours, or the real vpython in Chromium.")
+    ] = "raycast",
     device: Device = "auto",
 ) -> None:
     """Draw scenes as 128 px pictures."""
     from repro.data.export import export, study_scenes
     from repro.data.scene_file import read_scenes
+    from repro.data.with_vpython import export_with_vpython
     from repro.ops.backend import choose_device
 
-    names, chosen = read_scenes(scenes) if scenes else study_scenes(per_category)
-    export(names, chosen, out, choose_device(device))
-    print(f"Wrote {len(names)} pictures to {out}")
+    names, chosen = read_scenes(scenes) if scenes else study_scenes(per_category, values)
+    if backend == "vpython":
+        export_with_vpython(names, chosen, out)
+    else:
+        export(names, chosen, out, choose_device(device))
+    print(f"{len(names)} pictures are in {out}")
 
 
 def main() -> None:

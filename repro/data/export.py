@@ -7,20 +7,20 @@ from PIL import Image
 
 from repro.data.pictures import SCENE_SEED
 from repro.data.raycast import render
-from repro.data.scenes import ATTRIBUTES, MEANINGS, Scenes, draw_scenes
+from repro.data.scenes import ATTRIBUTES, Scenes, draw_scenes, meanings_of
 from repro.files import atomic_write
 
 _SCENES_AT_ONCE = 1000
 
 
-def study_scenes(per_category: int) -> tuple[list[str], Scenes]:
+def study_scenes(per_category: int, values: int = 2) -> tuple[list[str], Scenes]:
     """The study's own scenes, under the authors' names: `12_cube_red_up_left_big.png`."""
     labels = [
-        "_".join(values[i] for values, i in zip(ATTRIBUTES.values(), meaning, strict=True))
-        for meaning in MEANINGS
+        "_".join(words[i] for words, i in zip(ATTRIBUTES.values(), meaning, strict=True))
+        for meaning in meanings_of(values)
     ]
     names = [f"{i}_{labels[i // per_category]}.png" for i in range(len(labels) * per_category)]
-    return names, draw_scenes(per_category, SCENE_SEED)
+    return names, draw_scenes(per_category, SCENE_SEED, values)
 
 
 def export(names: list[str], scenes: Scenes, folder: Path, device: torch.device) -> None:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
-from repro.data.scenes import Scenes
+from repro.data.scenes import CUBE, SPHERE, Scenes
 
 FRAME = 128
 EYE_Z = 10 * math.sqrt(3)
@@ -31,10 +31,10 @@ def render(scenes: Scenes, resolution: int = FRAME) -> Tensor:
 
     # Rays are cast only in a square window around the solid; like windows go together.
     corners, sides = _windows(scenes, max(shrink, _WINDOW_STEP))
-    for side, is_cube in torch.stack([sides, scenes.is_cube], dim=1).unique(dim=0).tolist():
-        alike = ((sides == side) & (scenes.is_cube == is_cube)).nonzero()[:, 0]
+    for side, shape in torch.stack([sides, scenes.shape], dim=1).unique(dim=0).tolist():
+        alike = ((sides == side) & (scenes.shape == shape)).nonzero()[:, 0]
         for index in alike.split(_PIXELS_AT_ONCE[device.type] // side**2):
-            window = _cast(scenes.select(index), corners[index], side, is_cube)
+            window = _cast(scenes.select(index), corners[index], side, shape)
             window = avg_pool2d(window, shrink).round().byte().permute(0, 2, 3, 1)
             spans = corners[index, :, None] // shrink + torch.arange(side // shrink, device=device)
             pictures[index[:, None, None], spans[:, 1, :, None], spans[:, 0, None, :]] = window
@@ -44,7 +44,7 @@ def render(scenes: Scenes, resolution: int = FRAME) -> Tensor:
 def _windows(scenes: Scenes, step: int) -> tuple[Tensor, Tensor]:
     """Each window's first column and row [N, 2] and its side [N], all multiples of `step`."""
     cube_reach = scenes.axes.abs().sum(1)
-    reach = scenes.size[:, None] / 2 * cube_reach.where(scenes.is_cube[:, None], 1)
+    reach = scenes.size[:, None] / 2 * cube_reach.where(scenes.shape[:, None] != SPHERE, 1)
     low, high = scenes.position - reach, scenes.position + reach
     slopes = [box[:, :2] / (EYE_Z - z[:, 2:]) for box in (low, high) for z in (low, high)]
     edges = FRAME / 2 + _FOCAL * torch.stack(slopes) * low.new_tensor([1, -1])
@@ -54,7 +54,7 @@ def _windows(scenes: Scenes, step: int) -> tuple[Tensor, Tensor]:
     return first.minimum(FRAME - sides[:, None]), sides
 
 
-def _cast(scenes: Scenes, corners: Tensor, side: int, is_cube: bool) -> Tensor:
+def _cast(scenes: Scenes, corners: Tensor, side: int, shape: int) -> Tensor:
     """[N, 3, side, side] whole numbers. Coverage is by sample, shading at the pixel's centre."""
     pixels = corners[:, :, None] + torch.arange(side, device=corners.device)
 
@@ -67,10 +67,12 @@ def _cast(scenes: Scenes, corners: Tensor, side: int, is_cube: bool) -> Tensor:
     samples = [rays(*offset) for offset in _SAMPLES]
     eye = _vector(scenes.position.new_tensor([0, 0, EYE_Z]) - scenes.position)
     radius = scenes.size.view(-1, 1, 1) / 2
-    if is_cube:
+    if shape == CUBE:
         surfaces = _cube(eye, radius, scenes.axes, samples)
-    else:
+    elif shape == SPHERE:
         surfaces = _sphere(eye, radius * _SPHERE_MESH, view, samples)
+    else:
+        surfaces = _cylinder(eye, radius, _vector(scenes.axes[:, 0]), view, samples)
 
     background = scenes.background.view(-1, 1, 1, 1)
     picture = background
@@ -112,6 +114,37 @@ def _cube(
         first, second = entry[0] == last_entry, entry[1] == last_entry
         hits = hits + (inside & torch.stack([first, second & ~first, ~(first | second)]))
     return list(zip(normals, hits, strict=True))
+
+
+def _cylinder(
+    eye: Vector, radius: Tensor, axis: Vector, view: Vector, samples: list[Vector]
+) -> list[tuple[Vector, Tensor]]:
+    """The same for its side and its nearer cap, by clipping an endless tube with a slab."""
+    height = _dot(axis, eye)
+
+    def through_tube(ray: Vector) -> tuple[Tensor, Tensor]:
+        """Where the ray is nearest the axis, and the square of half its path inside."""
+        speed = (_dot(ray, ray) - _dot(axis, ray) ** 2).clamp(min=1e-9)
+        nearest = (height * _dot(axis, ray) - _dot(eye, ray)) / speed
+        return nearest, nearest**2 - (_dot(eye, eye) - height**2 - radius**2) / speed
+
+    side_hits = cap_hits = radius.new_zeros(())
+    for ray in samples:
+        nearest, squared = through_tube(ray)
+        middle, half_width = -height / _dot(axis, ray), radius / _dot(axis, ray).abs()
+        tube_entry, slab_entry = nearest - squared.sqrt(), middle - half_width
+        inside = tube_entry.maximum(slab_entry) <= (nearest + squared.sqrt()).minimum(
+            middle + half_width
+        )
+        side_hits = side_hits + (inside & (tube_entry >= slab_entry))
+        cap_hits = cap_hits + (inside & (tube_entry < slab_entry))
+
+    nearest, squared = through_tube(view)
+    distance = nearest - squared.clamp(min=0).sqrt()
+    along = height + distance * _dot(axis, view)
+    x, y, z = (e + distance * v - along * a for e, v, a in zip(eye, view, axis, strict=True))
+    cap = axis[0] * height.sign(), axis[1] * height.sign(), axis[2] * height.sign()
+    return [(_unit((x + 1e-9, y, z)), side_hits), (cap, cap_hits)]
 
 
 def _shade(scenes: Scenes, normal: Vector, view: Vector) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from repro.data.raycast import EYE_Z
-from repro.data.scenes import Scenes
+from repro.data.scenes import ATTRIBUTES, Scenes
 from repro.errors import InputError, explain
 from repro.files import read_text
 
@@ -22,7 +22,7 @@ Point = tuple[Coordinate, Coordinate, Coordinate]
 
 
 class _Features(BaseModel):
-    shape: Literal["cube", "sphere"]
+    shape: Literal["cube", "sphere", "cylinder"]
 
 
 class _Scene(BaseModel):
@@ -49,7 +49,7 @@ class _Scene(BaseModel):
         axes = torch.tensor(self.axes)
         if not torch.allclose(axes @ axes.T, torch.eye(3), atol=0.02):
             raise ValueError("axes must be three perpendicular unit vectors")
-        reach = self.size / 2 * (math.sqrt(3) if self.features.shape == "cube" else 1)
+        reach = self.size / 2 * (1 if self.features.shape == "sphere" else math.sqrt(3))
         if self.position[2] + reach >= EYE_Z:
             raise ValueError(f"the solid must lie in front of the eye, at z = {EYE_Z:.2f}")
         return self
@@ -74,6 +74,6 @@ def read_scenes(path: Path) -> tuple[list[str], Scenes]:
     name, uses = Counter(scene.file.casefold() for scene in scenes).most_common(1)[0]
     if uses > 1:
         raise InputError(f"{path}: {uses} scenes have the file name {name}")
-    is_cube = torch.tensor([scene.features.shape == "cube" for scene in scenes])
+    shapes = torch.tensor([ATTRIBUTES["shape"].index(scene.features.shape) for scene in scenes])
     others = (torch.tensor([getattr(s, field) for s in scenes]) for field in Scenes._fields[1:])
-    return [scene.file for scene in scenes], Scenes(is_cube, *others)
+    return [scene.file for scene in scenes], Scenes(shapes, *others)

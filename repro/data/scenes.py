@@ -8,24 +8,23 @@ from torch import Tensor
 
 from repro.ops.uniform import Purpose, make_keys, uniform_reference
 
+# The paper uses the first two values of each. The authors' third solid is a ring.
 ATTRIBUTES = {
-    "shape": ("cube", "sphere"),
-    "color": ("blue", "red"),
-    "vpos": ("down", "up"),
-    "hpos": ("left", "right"),
-    "size": ("small", "big"),
+    "shape": ("cube", "sphere", "cylinder"),
+    "color": ("blue", "red", "green"),
+    "vpos": ("down", "up", "v-mid"),
+    "hpos": ("left", "right", "h-mid"),
+    "size": ("small", "big", "medium"),
 }
-
-# Each category's value of each attribute.
-MEANINGS = tuple(itertools.product(*(range(len(values)) for values in ATTRIBUTES.values())))
+CUBE, SPHERE, CYLINDER = range(3)
 
 _DRAWS = 16
 
 
 class Scenes(NamedTuple):
-    is_cube: Tensor  # [N]
+    shape: Tensor  # [N] CUBE, SPHERE or CYLINDER
     position: Tensor  # [N, 3]
-    size: Tensor  # [N] edge or diameter
+    size: Tensor  # [N] edge or diameter; a cylinder is as long, along X
     color: Tensor  # [N, 3]
     background: Tensor  # [N] gray
     lights: Tensor  # [N, 2] grays
@@ -38,26 +37,31 @@ class Scenes(NamedTuple):
         return Scenes(*(field.to(device) for field in self))
 
 
-def draw_scenes(per_category: int, seed: int) -> Scenes:
+def meanings_of(values: int) -> list[tuple[int, ...]]:
+    """Each category's value of each attribute."""
+    return list(itertools.product(range(values), repeat=len(ATTRIBUTES)))
+
+
+def draw_scenes(per_category: int, seed: int, values: int = 2) -> Scenes:
     """Scenes in order of category. More of them for each category only adds to the fewer."""
-    keys = make_keys([seed, meaning] for meaning in MEANINGS)
+    keys = make_keys([seed, meaning] for meaning in meanings_of(values))
     draws = uniform_reference(keys, torch.tensor(0), Purpose.SCENES, per_category * _DRAWS)
     x, y, z, size, rgb, background, lights, up, spin = draws.view(-1, _DRAWS).split(
         [1, 1, 1, 1, 3, 1, 2, 3, 3], dim=1
     )
-    meanings = torch.tensor(MEANINGS).bool().repeat_interleave(per_category, dim=0)
-    is_sphere, is_red, is_up, is_right, is_big = meanings.split(1, dim=1)
+    meanings = torch.tensor(meanings_of(values)).repeat_interleave(per_category, dim=0)
+    shape, color, vpos, hpos, bulk = meanings.split(1, dim=1)
 
-    is_main_channel = torch.cat([is_red, torch.zeros_like(is_red), ~is_red], dim=1)
-    position = [
-        _between(4.5, 6, x) * torch.where(is_right, 1, -1),
-        _between(4.5, 6, y) * torch.where(is_up, 1, -1),
-        _between(-0.1, 0.1, z),
-    ]
+    def place(value: Tensor, u: Tensor) -> Tensor:
+        far = _between(4.5, 6, u)
+        return torch.cat([-far, far, _between(-0.75, 0.75, u)], dim=1).gather(1, value)
+
+    is_main_channel = color == torch.tensor([1, 2, 0])
+    sizes = [_between(1.5, 2, size), _between(5, 6, size), _between(3, 3.75, size)]
     return Scenes(
-        is_cube=~is_sphere[:, 0],
-        position=torch.cat(position, dim=1),
-        size=torch.where(is_big, _between(5, 6, size), _between(1.5, 2, size))[:, 0],
+        shape=shape[:, 0],
+        position=torch.cat([place(hpos, x), place(vpos, y), _between(-0.1, 0.1, z)], dim=1),
+        size=torch.cat(sizes, dim=1).gather(1, bulk)[:, 0],
         color=torch.where(is_main_channel, _between(0.7, 1, rgb), _between(0, 0.3, rgb)),
         background=_between(0.3, 1, background)[:, 0],
         lights=_between(0.4, 1, lights),

@@ -1,44 +1,81 @@
-"""Which pictures train and which evaluate. It depends on the seed alone."""
+"""Which pictures train and which evaluate, and how often. It depends on no design choice."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
-from repro.data.scenes import MEANINGS
+from repro.data.world import World
+from repro.errors import InputError
 from repro.ops.episodes import Population
 from repro.ops.uniform import Purpose, make_keys, uniform_reference
 
 TRAINING_SHARE = 0.8
 
+Rule = Literal["parity", "necessary", "none"]
+
 
 class Split(NamedTuple):
     is_base: Tensor  # [R, C]
-    training: Population  # base categories only, uniformly
+    training: Population  # base categories only
     evaluation: Population  # all categories, uniformly
 
 
-def draw_split(seeds: list[int], per_category: int, device: torch.device) -> Split:
-    """Base categories are those at an even Hamming distance from one drawn category."""
+def draw_split(
+    seeds: list[int], world: World, device: torch.device, rule: Rule = "parity", zipf: bool = False
+) -> Split:
+    """With `zipf`, the base categories get drawn ranks, and are targets in proportion to 1/rank."""
     distinct, of_run = torch.tensor(seeds, device=device).unique(return_inverse=True)
-    R, C = len(seeds), len(MEANINGS)
+    R, C, M = len(seeds), len(world.sizes), max(world.sizes)
     keys = make_keys(distinct.tolist(), device)
     step = torch.zeros((), dtype=torch.int64, device=device)
-    u = uniform_reference(keys, step, Purpose.SPLIT, 1 + C * per_category)
+    u = uniform_reference(keys, step, Purpose.SPLIT, 1 + C * M)
+    is_base = base_categories(world, rule).to(device)[(u[of_run, 0] * C).long()]
 
-    meanings = torch.tensor(MEANINGS, device=device)
-    seed_category = meanings[(u[of_run, 0] * C).long()]
-    is_base = (meanings != seed_category[:, None]).sum(2) % 2 == 0
-
-    first = torch.arange(C, device=device)[:, None] * per_category
-    shuffled = (first + u[:, 1:].unflatten(1, (C, -1)).argsort(dim=2, stable=True)).int()[of_run]
-    trained = (is_base * round(TRAINING_SHARE * per_category)).int()
+    sizes, places = torch.tensor(world.sizes, device=device), torch.arange(M, device=device)
+    exists = places < sizes[:, None]
+    order = u[:, 1:].unflatten(1, (C, M)).where(exists, 1).argsort(dim=2, stable=True)
+    shuffled = ((sizes.cumsum(0) - sizes)[:, None] + order * exists).int()[of_run]
+    backwards = shuffled.gather(2, (sizes[:, None] - 1 - places).clamp(min=0).expand(R, C, M))
+    trained = (is_base * (TRAINING_SHARE * sizes.double()).round()).int()
 
     def population(weights: Tensor, members: Tensor, sizes: Tensor) -> Population:
         return Population(weights, weights[:, None].repeat(1, C, 1), members, sizes)
 
-    return Split(
-        is_base,
-        population(is_base.float(), shuffled, trained),
-        population(torch.ones(R, C, device=device), shuffled.flip(2), per_category - trained),
-    )
+    training = population(is_base.float(), shuffled, trained)
+    if zipf:
+        lots = uniform_reference(keys, step + 1, Purpose.SPLIT, C)[of_run].where(is_base, 1)
+        ranks = 1 + lots.argsort(dim=1, stable=True).argsort(dim=1)
+        training = training._replace(target_weights=is_base / ranks)
+    everything = torch.ones(R, C, device=device)
+    return Split(is_base, training, population(everything, backwards, sizes.int() - trained))
+
+
+def base_categories(world: World, rule: Rule) -> Tensor:
+    """[C, C] the base categories, for each category that a seed may draw."""
+    meanings = torch.tensor(world.meanings)
+    count, attributes = meanings.shape
+    if rule == "none" or attributes == 1:  # one attribute has no combinations to hold out
+        return torch.ones(count, count, dtype=torch.bool)
+    if rule == "parity":
+        # Categories that differ in one attribute differ in this checksum.
+        checksums = meanings.sum(1) % (meanings.max() + 1)
+        return checksums == checksums[:, None]
+    distances = (meanings != meanings[:, None]).sum(2)
+    return distances <= distances.sort(1).values[:, (count - 1) // 2, None].clamp(min=1)
+
+
+def require_possible(world: World, rule: Rule) -> None:
+    """For every seed."""
+    base, meanings = base_categories(world, rule), torch.tensor(world.meanings)
+    advice = 'split = "none" trains on every category'
+    if base.sum(1).min() < 2:
+        raise InputError(f'split = "{rule}" could leave only one category to train on; {advice}')
+    differs = meanings != meanings[:, None]
+    for index, name in enumerate(world.attributes if rule == "necessary" else []):
+        minimal_pairs = (differs[..., index] & (differs.sum(2) == 1)).float()
+        if ((base.float() @ minimal_pairs) * base).sum(1).min() == 0:
+            raise InputError(
+                f'split = "necessary" could leave no two categories that differ in {name} alone; '
+                f"{advice}"
+            )

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -66,6 +67,10 @@ class Finished(NamedTuple):
 
 class Game(Protocol[S]):
     settings_type: type[S]
+
+    def resolve(self, cells: Sequence[S], folder_of: Callable[[str], Path]) -> Sequence[S]:
+        """Read and check any files that settings name; a path starts from `folder_of(setting)`."""
+        return cells
 
     def shape(self, settings: S) -> Hashable:
         """Runs of equal shape can be trained as one cohort."""

@@ -19,7 +19,9 @@ class Tails(NamedTuple):
     p_longer: float
 
 
-def randomisation_test(lengths: Integers, shares: Floats, count: int = REASSIGNMENTS) -> Tails:
+def randomisation_test(
+    lengths: Integers | Floats, shares: Floats, count: int = REASSIGNMENTS
+) -> Tails:
     """Reassigns the lengths to the inputs at random. The code itself counts as one more.
 
     >>> randomisation_test(np.array([3, 3, 3]), np.array([0.6, 0.3, 0.1]))

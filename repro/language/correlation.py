@@ -47,8 +47,13 @@ def meaning_form_correlation(corpus: Corpus, distance: Callable[[Corpus], Floats
     items, counts = corpus.distinct()
     pairs = np.triu(np.outer(counts, counts), 1) + np.diag(counts * (counts - 1) // 2)
     hamming = sum(column[:, None] != column for column in items.meanings.T)
-    weights, occurs = pairs[pairs > 0], pairs > 0
-    form, meaning = distance(items)[occurs], np.asarray(hamming, dtype=np.float64)[occurs]
+    occurs = pairs > 0
+    meaning = np.asarray(hamming, dtype=np.float64)[occurs]
+    return weighted_correlation(distance(items)[occurs], meaning, pairs[occurs])
+
+
+def weighted_correlation(form: Floats, meaning: Floats, weights: Floats) -> Correlation:
+    """As if each pair of distances were there `weights` times."""
     if len(weights) == 0 or np.ptp(form) == 0 or np.ptp(meaning) == 0:
         return Correlation(None, None)
 

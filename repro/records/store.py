@@ -84,9 +84,9 @@ def difference(runs: Sequence[Design]) -> str | None:
         settings = {key: value for key, value in run.settings.items() if key not in axes}
         return {"game": run.game, **settings, "profile": run.profile}
 
-    first = fixed(runs[0]) if runs else {}
+    first: dict[str, object] = {}
     for run in runs:
         for key, value in fixed(run).items():
-            if first.get(key, value) != value:
+            if first.setdefault(key, value) != value:
                 return f"{key} is {first[key]} in some and {value} in others"
     return None

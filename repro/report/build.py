@@ -1,21 +1,20 @@
 """Writes an output folder from the records in one."""
 
-import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import matplotlib
 import pandas as pd
 
-from repro import __version__
 from repro.errors import InputError
 from repro.files import atomic_write, write_text
 from repro.records.store import Store, difference, stores_in
 from repro.report.findings import Findings, counted
+from repro.report.pages import render_page
 from repro.report.registry import REPORTERS
+from repro.report.tables import csv_of
 
 _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "high", "n", "verdict"]
 
@@ -37,19 +36,14 @@ def write_report(folders: Sequence[Path], out: Path) -> list[Section]:
             raise InputError(f"there are no records in {folder}")
         for store in stores:
             studies.setdefault(store.folder.resolve().name, []).append(store)
-    sections = [_section(*study) for study in sorted(studies.items())]
+    sections = [section_of(*study) for study in sorted(studies.items())]
     pictures = {section.study: _write_study(section, out / section.study) for section in sections}
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("repro.report", "."), autoescape=True
-    )
-    templates.filters["base64"] = lambda png: base64.b64encode(png).decode()
-    page = templates.get_template("report.html.jinja")
-    html = page.render(sections=sections, pictures=pictures, version=__version__)
+    html = render_page("report/report.html.jinja", sections=sections, pictures=pictures)
     write_text(out / "report.html", html)
     return sections
 
 
-def _section(study: str, stores: Sequence[Store]) -> Section:
+def section_of(study: str, stores: Sequence[Store]) -> Section:
     """A run that is in several folders counts once, from the first."""
     everything = [record for store in reversed(stores) for record in store.records()]
     where = " and ".join(str(store.folder) for store in stores)
@@ -72,7 +66,7 @@ def _section(study: str, stores: Sequence[Store]) -> Section:
 def _write_study(section: Section, folder: Path) -> dict[str, bytes]:
     """Returns each chart as a PNG, for the page."""
     findings = section.findings
-    write_text(folder / "runs.csv", findings.runs.to_csv(index=False))
+    write_text(folder / "runs.csv", csv_of(findings.runs))
     if findings.comparisons:
         rows = [
             (c.table, c.row, c.metric, c.reported, *c.ours[1:4], c.ours.n, c.verdict)

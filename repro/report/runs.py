@@ -21,7 +21,7 @@ def table_of(
     rows = [
         {
             "seed": record.seed,
-            **{name: _spell(record.settings[name]) for name in columns},
+            **{name: _spell(record.settings.get(name, "default")) for name in columns},
             "converged": _spell(not record.outcome.failed and converged(record)),
             "failed": _spell(record.outcome.failed),
             "epoch": record.outcome.reported_epoch,

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from repro.spreadsheet import as_text
+
 _MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|&])")
 _LATEX_SPECIAL = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -14,6 +16,9 @@ _LATEX_SPECIAL = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "[": "{[}",  # at a row's start it would be the last row's option
+    "*": "{*}",
+    "\n": " ",
 }
 
 
@@ -36,7 +41,7 @@ class Table:
 
     def markdown(self, source: str) -> str:
         def escape(text: str) -> str:
-            return _MARKDOWN_SPECIAL.sub(r"\\\1", text)
+            return _MARKDOWN_SPECIAL.sub(r"\\\1", " ".join(text.splitlines()))
 
         rows = [self.header, ["---"] * len(self.header), *self.rows]
         lines = [f"| {' | '.join(map(escape, row))} |" for row in rows]
@@ -59,7 +64,13 @@ class Table:
         return "\n".join([*lines, ""])
 
     def csv(self, profile: str) -> str:
-        return self.frame.assign(profile=profile).to_csv(index=False)
+        return csv_of(self.frame.assign(profile=profile))
+
+
+def csv_of(frame: pd.DataFrame) -> str:
+    """No text in it can run as a spreadsheet's formula."""
+    safe = frame.astype(object).map(as_text).astype(frame.dtypes)
+    return safe.to_csv(index=False, header=[str(as_text(name)) for name in frame.columns])
 
 
 def _show(column: str, value: object) -> str:

@@ -104,7 +104,8 @@ def _parse_value(text: str) -> Any:
 def _problems(config: Config) -> Iterator[str]:
     if config.game not in GAMES:
         yield f"game: must be one of {', '.join(GAMES)} (got {config.game!r})"
-    known = GAMES[config.game].settings_type.model_fields
+    fields = GAMES[config.game].settings_type.model_fields
+    known = {name: field for name, field in fields.items() if not field.exclude}
     for key in [*config.settings, *config.varied]:
         if key in Config.model_fields:
             yield f"{key}: belongs at the top of the file, above [settings] and [axes]"

@@ -56,19 +56,22 @@ def load_study(path: Path, overrides: Sequence[str] = ()) -> Study:
         raise InputError(f"{path}: {explain(error)}") from error
     if not cells:
         raise InputError(f"{path}: exclude leaves no run")
+    typed = {text.partition("=")[0].strip() for text in overrides}
+    cells = list(game.resolve(cells, lambda setting: Path() if setting in typed else path.parent))
 
     # A profile's name vouches for its settings, so it is kept only if they are. A user's own
     # study may vary anything; a shipped one, only what it is known to vary.
     varied = {*profile.varied, *(() if config.name == profile.name else config.varied)}
     standard = game.settings_type(**profile.settings).model_dump(exclude=varied)
     modified = any(cell.model_dump(exclude=varied) != standard for cell in cells)
+    distinct = {Run(config.game, cell, 0).id: cell for cell in cells}.values()
     seeds = range(config.first_seed, config.first_seed + config.seeds)
     return Study(
         name=config.name,
         profile=f"{config.profile}-modified" if modified else config.profile,
         axes=config.varied,
         game=game,
-        runs=[Run(config.game, cell, seed) for seed in seeds for cell in cells],
+        runs=[Run(config.game, cell, seed) for seed in seeds for cell in distinct],
     )
 
 
@@ -80,4 +83,4 @@ def _cells(config: Config, profile: Config, settings_type: type[Settings]) -> li
         if not any(rule.items() <= cell.items() for rule in config.exclude):
             base = profile.settings | config.settings | cell
             cells += [settings_type(**(base | turn)) for turn in turns]
-    return list(dict.fromkeys(cells))
+    return cells

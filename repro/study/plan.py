@@ -45,7 +45,10 @@ class Plan:
 
 def unfinished_runs(study: Study, store: Store) -> list[Run[Any]]:
     records = store.records()
-    require_fit(store, [*records, *map(study.design, study.runs[:1])])
+    # A record from before a setting existed had its default.
+    defaults = study.game.settings_type().model_dump()
+    filled = [r.model_copy(update={"settings": defaults | r.settings}) for r in records]
+    require_fit(store, [*filled, *map(study.design, study.runs[:1])])
     finished = {record.id for record in records}
     return [run for run in study.runs if run.id not in finished]
 

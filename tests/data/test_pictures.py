@@ -7,8 +7,9 @@ import torch
 from PIL import Image
 
 from repro.data import pictures, raycast
+from repro.data.pictures import Rendered
 from repro.data.scene_file import read_scenes
-from repro.data.scenes import MEANINGS, draw_scenes
+from repro.data.scenes import draw_scenes, meanings_of
 from repro.data.split import draw_split
 from repro.errors import InputError, ReproError
 from tests.conftest import CPU, needs_gpu
@@ -42,13 +43,13 @@ def test_small_pictures_are_averages_of_full_ones(resolution):
 
 def test_scenes_keep_to_their_categories_ranges():
     scenes = draw_scenes(50, seed=0)
-    sphere, red, up, right, big = torch.tensor(MEANINGS).repeat_interleave(50, 0).bool().T
+    sphere, red, up, right, big = torch.tensor(meanings_of(2)).repeat_interleave(50, 0).bool().T
 
     def spans(values, low, high):
         slack = (high - low) / 20
         return low <= values.min() < low + slack and high - slack < values.max() <= high
 
-    assert torch.equal(scenes.is_cube, ~sphere)
+    assert torch.equal(scenes.shape, sphere.long())
     assert spans(scenes.size[big], 5, 6)
     assert spans(scenes.size[~big], 1.5, 2)
     assert spans(scenes.position[right, 0], 4.5, 6)
@@ -64,22 +65,22 @@ def test_scenes_keep_to_their_categories_ranges():
 
 def test_pictures_are_cached_by_their_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("REPRO_CACHE", str(tmp_path))
-    first = pictures.load_pictures(5, 16, CPU)
-    assert pictures.load_pictures(5, 8, CPU).shape == (160, 8, 8, 3)
+    first = pictures.load_pictures(Rendered(5), 16, CPU)
+    assert pictures.load_pictures(Rendered(5), 8, CPU).shape == (160, 8, 8, 3)
     monkeypatch.setattr(pictures, "render", None)
-    assert torch.equal(first, pictures.load_pictures(5, 16, CPU))
+    assert torch.equal(first, pictures.load_pictures(Rendered(5), 16, CPU))
 
     (stored,) = tmp_path.glob("pictures/*16px.npz")
     whole = stored.read_bytes()
     for damaged in b"", whole[:1000], whole[:1000] + bytes(9) + whole[1009:]:
         stored.write_bytes(damaged)
         with pytest.raises(ReproError, match=f"{stored.name} is damaged"):
-            pictures.load_pictures(5, 16, CPU)
+            pictures.load_pictures(Rendered(5), 16, CPU)
 
 
 def test_a_split_trains_on_four_fifths_of_one_parity():
-    split = draw_split(list(range(8)), 10, CPU)
-    parity = torch.tensor(MEANINGS).sum(1) % 2
+    split = draw_split(list(range(8)), Rendered(10).world, CPU)
+    parity = torch.tensor(meanings_of(2)).sum(1) % 2
     assert {int(parity[is_base].unique()) for is_base in split.is_base} == {0, 1}
     for run, is_base in enumerate(split.is_base):
         for category in range(32):
@@ -89,7 +90,9 @@ def test_a_split_trains_on_four_fifths_of_one_parity():
             )
             assert len(training) == (8 if is_base[category] else 0)
             assert evaluation == set(range(10 * category, 10 * category + 10)) - training
-    assert torch.equal(draw_split([5], 10, CPU).training.members[0], split.training.members[5])
+    assert torch.equal(
+        draw_split([5], Rendered(10).world, CPU).training.members[0], split.training.members[5]
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from repro.data.pictures import SCENE_SEED
+from repro.data.pictures import SCENE_SEED, Rendered
 from repro.data.raycast import render
-from repro.data.scenes import ATTRIBUTES, draw_scenes
+from repro.data.scenes import draw_scenes
 from repro.records.record import Lexicon
 from repro.report.signaling.lexicon import (
     SHEET,
@@ -20,7 +20,7 @@ from repro.report.signaling.lexicon import (
 
 # Symbol 1 means red, and 2 is noise.
 LEXICON = Lexicon(
-    attributes={name: list(values) for name, values in ATTRIBUTES.items()},
+    attributes={name: list(values) for name, values in Rendered(1).world.attributes.items()},
     entries=[
         ([0, 0, 1, 0, 1], [0], 3),
         ([0, 0, 1, 0, 1], [2, 0], 1),

@@ -199,7 +199,7 @@ def _step(stage: Stage, size: int) -> tuple[Call, int]:
 def _usual_step(stage: Stage) -> Usual:
     s, cohort = stage.settings, stage.cohort(1)
     if cohort.encodings is None:
-        pictures = load_pictures(s.pictures_per_category, s.resolution, stage.engine.device)
+        pictures = load_pictures(s.source, s.resolution, stage.engine.device)
     else:
         pictures = cohort.encodings[0]
     game = UsualGame(s, pictures, cohort.training_population())

@@ -1,5 +1,7 @@
 """The sender and the receiver, as functions of their weights."""
 
+from typing import Any
+
 from torch import Tensor
 
 from repro.games.lstm import embedded_lstm, speaker_of
@@ -28,12 +30,10 @@ def agents_layout(settings: SignalingSettings) -> Layout:
     return Layout(prefixed("sender", sender) | prefixed("receiver", receiver))
 
 
-def describe(
-    sender: Weights, seen: Tensor, max_len: int, backend: Backend, uniforms: Tensor | None = None
-) -> Speech:
-    """A message for each encoded picture [R, B, H]: sampled, or without uniforms the argmax."""
+def describe(sender: Weights, seen: Tensor, max_len: int, backend: Backend, **how: Any) -> Speech:
+    """A message for each encoded picture [R, B, H]. `how` is for `speak`: by default the argmax."""
     h0, c0 = linear(sender, "to_h", seen), linear(sender, "to_c", seen)
-    return speak(h0, c0, speaker_of(sender), max_len, backend, uniforms=uniforms)
+    return speak(h0, c0, speaker_of(sender), max_len, backend, **how)
 
 
 def score(heard: Tensor, candidates: Tensor) -> Tensor:

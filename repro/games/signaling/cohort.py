@@ -33,6 +33,7 @@ class State(NamedTuple):
     moments: Tensor  # [R, 2 agents, 2, channels] batch norm's
     rewards: Tensor  # [R, 2 agents, window] recent batches' mean rewards, as a ring
     tallies: Tensor  # [R, 2, C, C] the adversary's
+    slow_weights: Tensor  # [R, size] their moving average; [R, 0] without the KL term
 
 
 @dataclass(frozen=True)
@@ -105,16 +106,18 @@ def make_cohort(
     settings, device, R = runs[0].settings, engine.device, len(runs)
     encoder, layout = encoder_for(settings), agents_layout(settings)
     if pixels is None:
-        pixels = resident_pixels(encoder, settings.pictures_per_category, device)
+        pixels = resident_pixels(encoder, settings.source, device)
     cells = [[getattr(run.settings, name) for name in DESIGN] for run in runs]
     keys = make_keys(([run.seed, cell] for run, cell in zip(runs, cells, strict=True)), device)
-    split = draw_split([run.seed for run in runs], settings.pictures_per_category, device)
+    seeds, zipf = [run.seed for run in runs], settings.category_frequencies == "zipf"
+    split = draw_split(seeds, settings.source.world, device, settings.split, zipf)
     state = State(
         weights=layout.initial(keys, engine.backend),
         square_avg=torch.zeros(R, layout.size, device=device),
         moments=encoder.initial_moments().repeat(R, len(AGENTS), 1, 1).to(device),
         rewards=torch.zeros(R, len(AGENTS), settings.baseline_window, device=device),
         tallies=adversary.initial_tallies(split.is_base.shape[1]).repeat(R, 1, 1, 1).to(device),
+        slow_weights=torch.empty(R, layout.size if settings.kl_weight else 0, device=device),
     )
     in_encoder = torch.zeros(layout.size, dtype=torch.bool, device=device)
     for name in () if settings.frozen else AGENTS:
@@ -147,4 +150,6 @@ def make_cohort(
             else:
                 codes = encoder.evaluate(weights, moments, pixels, everything, engine)
                 cohort.encodings[pair, agent] = codes[0]
+    if settings.kl_weight:
+        state.slow_weights.copy_(state.weights)
     return cohort

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from repro.data.pictures import load_pictures
+from repro.data.pictures import Source, load_pictures
 from repro.games.signaling.settings import SignalingSettings
 from repro.games.weights import Layout, Weight, Weights, linear, linear_layer, norm_layer
 from repro.ops.backend import Engine
@@ -222,15 +222,15 @@ def encoder_for(settings: SignalingSettings) -> Encoder:
     return CompactEncoder(*sizes, settings.patch_channels, settings.block_channels)
 
 
-def resident_pixels(encoder: Encoder, per_category: int, device: torch.device) -> Tensor:
+def resident_pixels(encoder: Encoder, source: Source, device: torch.device) -> Tensor:
     """All pictures as arranged bytes on the device, shared by every cohort."""
     with _loading:
-        return _resident_pixels(encoder, per_category, device)
+        return _resident_pixels(encoder, source, device)
 
 
 @lru_cache(maxsize=1)
-def _resident_pixels(encoder: Encoder, per_category: int, device: torch.device) -> Tensor:
-    return encoder.arrange(load_pictures(per_category, encoder.resolution, device))
+def _resident_pixels(encoder: Encoder, source: Source, device: torch.device) -> Tensor:
+    return encoder.arrange(load_pictures(source, encoder.resolution, device))
 
 
 def _channels_first(x: Tensor) -> Tensor:

@@ -1,13 +1,15 @@
 """The signaling game, as a study sees it."""
 
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from pathlib import Path
 
-from repro.data.scenes import MEANINGS
+from repro.data.pictures import Collected, cached_pictures
+from repro.data.split import require_possible
 from repro.games.checkpoints import save_tensors
-from repro.games.protocol import Finished, Preparation, Workshop
+from repro.games.protocol import Finished, Game, Preparation, Workshop
+from repro.games.signaling.adversary import EVALUATION_BATCH
 from repro.games.signaling.agents import AGENTS, agents_layout
 from repro.games.signaling.cohort import Cohort, EncoderState, SignalingRun, make_cohort
 from repro.games.signaling.encoders import encoder_for
@@ -29,8 +31,22 @@ _PER_RUN = {
 }
 
 
-class SignalingGame:
+class SignalingGame(Game[SignalingSettings]):
     settings_type = SignalingSettings
+
+    def resolve(
+        self, cells: Sequence[SignalingSettings], folder_of: Callable[[str], Path]
+    ) -> list[SignalingSettings]:
+        found = {}
+        for written in dict.fromkeys(cell.pictures for cell in cells if cell.pictures):
+            path = (folder_of("pictures") / Path(written).expanduser()).resolve()
+            name = f"{path.name}@{Collected.read(path).name}"
+            found[written] = {"pictures": name, "pictures_path": str(path)}
+        cells = [cell.model_copy(update=found.get(cell.pictures)) for cell in cells]
+        for source, rule, side in {(c.source, c.split, c.resolution) for c in cells if c.pictures}:
+            require_possible(source.world, rule)
+            cached_pictures(source, side)  # which names the files that cannot be read
+        return cells
 
     def shape(self, settings: SignalingSettings) -> Hashable:
         return tuple(settings.model_dump(exclude=_PER_RUN).values())
@@ -39,14 +55,18 @@ class SignalingGame:
         return settings.total_steps
 
     def memory(self, settings: SignalingSettings) -> tuple[int, int]:
-        s, pictures = settings, len(MEANINGS) * settings.pictures_per_category
-        encoding = 3 * s.batch_size * encoder_for(s).activation_bytes()
+        s, sizes = settings, settings.source.world.sizes
+        pictures, seen = sum(sizes), 2 + s.distractors + (s.kl_weight > 0)
+        tallies = 10 * len(sizes) ** 2 * (2 + s.evaluation_episodes // EVALUATION_BATCH)
+        encoding = seen * s.batch_size * encoder_for(s).activation_bytes()
         stored = 4 * 2 * pictures * s.hidden if s.frozen else 0
         lstms = 4 * s.batch_size * (s.max_len + 1) * (24 * s.hidden + 4 * s.alphabet)
         evaluation = 4 * s.evaluation_episodes * (10 * s.hidden + 12 * s.max_len)
-        split_and_weights = 48 * pictures + 4 * 8 * agents_layout(s).size
+        split_and_weights = 48 * len(sizes) * max(sizes) + 4 * 8 * agents_layout(s).size
         shared = 2 * pictures * 3 * s.resolution**2
-        each = lstms + evaluation + split_and_weights
+        each = (
+            lstms + evaluation + split_and_weights + tallies + 12 * seen * s.batch_size * s.hidden
+        )
         # A frozen encoder runs only before the game, and for one run at a time.
         return (shared + encoding, each + stored) if s.frozen else (shared, each + encoding)
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from repro.data.scenes import ATTRIBUTES, MEANINGS
 from repro.games.signaling.evaluation import evaluate
 from repro.games.signaling.training import CohortTraining
 from repro.language import correlation
-from repro.language.corpus import Corpus
+from repro.language.abbreviation import randomisation_test
+from repro.language.corpus import Corpus, Floats, Integers
 from repro.language.probes import probe_attributes
 from repro.records.record import Lexicon, Outcome
 
@@ -25,15 +25,20 @@ def outcome_of(training: CohortTraining, run: int) -> Outcome:
         return outcome
     # Draws are keyed by the epoch, so this repeats that epoch's evaluation.
     evaluation = evaluate(training.at_best_epoch(run), outcome.reported_epoch - 1)
-    meanings = np.array(MEANINGS)[evaluation.categories[0, :, 0].cpu().numpy()]
-    corpus = Corpus.cut(evaluation.symbols[0].cpu().numpy(), meanings)
-    metrics = outcome.metrics | measure(corpus)
-    return outcome.model_copy(update={"metrics": metrics, "lexicon": _lexicon(corpus)})
+    settings, categories = training.cohort.settings, evaluation.categories[0, :, 0].cpu().numpy()
+    world = settings.source.world
+    corpus = Corpus.cut(evaluation.symbols[0].cpu().numpy(), np.array(world.meanings)[categories])
+    metrics = outcome.metrics | measure(corpus, list(world.attributes))
+    if settings.category_frequencies == "zipf":
+        weights = training.cohort.split.training.target_weights[run].double().cpu().numpy()
+        metrics |= abbreviation(corpus, categories, weights)
+    lexicon = _lexicon(corpus, world.attributes)
+    return outcome.model_copy(update={"metrics": metrics, "lexicon": lexicon})
 
 
-def measure(corpus: Corpus) -> dict[str, float | None]:
+def measure(corpus: Corpus, attributes: list[str]) -> dict[str, float | None]:
     measures: dict[str, float | None] = {}
-    for attribute, probe in zip(ATTRIBUTES, probe_attributes(corpus), strict=True):
+    for attribute, probe in zip(attributes, probe_attributes(corpus), strict=True):
         measures[f"probe_{attribute}"], measures[f"probe_{attribute}_cv"] = probe
     for name, distance in _DISTANCES.items():
         both = correlation.meaning_form_correlation(corpus.head(MFC_MESSAGES), distance)
@@ -41,9 +46,19 @@ def measure(corpus: Corpus) -> dict[str, float | None]:
     return measures
 
 
-def _lexicon(corpus: Corpus) -> Lexicon:
+def abbreviation(corpus: Corpus, categories: Integers, weights: Floats) -> dict[str, float | None]:
+    """Over the mean lengths of the categories that were trained on, and met in evaluation."""
+    counts = np.bincount(categories, minlength=len(weights))
+    kept = (weights > 0) & (counts > 0)
+    lengths = np.bincount(categories, corpus.step_counts, len(weights))[kept] / counts[kept]
+    shares = weights[kept] / weights[kept].sum()
+    tails = randomisation_test(lengths, shares)._asdict()
+    return {"l_type": float(lengths.mean()), "l_token": float((lengths * shares).sum()), **tails}
+
+
+def _lexicon(corpus: Corpus, attributes: dict[str, list[str]]) -> Lexicon:
     items, counts = corpus.distinct()
     return Lexicon(
-        attributes={name: list(values) for name, values in ATTRIBUTES.items()},
+        attributes=attributes,
         entries=list(zip(items.meanings.tolist(), items.lists(), counts.tolist(), strict=True)),
     )

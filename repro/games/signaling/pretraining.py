@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from repro.data.scenes import ATTRIBUTES, MEANINGS
-from repro.data.split import draw_split
+from repro.data.pictures import Source
+from repro.data.split import Rule, draw_split
 from repro.errors import ReproError
 from repro.files import digest
 from repro.games.checkpoints import load_into, save_tensors
@@ -26,8 +26,6 @@ from repro.ops.episodes import sample_episodes
 from repro.ops.uniform import Purpose, make_keys
 from repro.records.checkpoint import saved_step
 
-_VALUE_COUNTS = [len(values) for values in ATTRIBUTES.values()]
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -35,21 +33,22 @@ class Recipe:
     objective: str
     agent: str
     seed: int
-    pictures_per_category: int
+    source: Source
+    split: Rule
     steps: int
     batch_size: int
     rate: float
 
     @property
     def id(self) -> str:
-        return digest(vars(self) | {"encoder": self.encoder.identity()})
+        return digest(vars(self) | {"encoder": self.encoder.identity(), "source": self.source.name})
 
 
 def recipes_for(run: SignalingRun) -> list[Recipe]:
     """The sender's and the receiver's, or none."""
     s = run.settings
     steps = s.autoencoder_steps if s.pretraining == "autoencoder" else s.classifier_steps
-    schedule = s.pictures_per_category, steps, s.batch_size, s.pretraining_rate
+    schedule = s.source, s.split, steps, s.batch_size, s.pretraining_rate
     agents = () if s.pretraining == "none" else AGENTS
     return [Recipe(encoder_for(s), s.pretraining, agent, run.seed, *schedule) for agent in agents]
 
@@ -88,14 +87,16 @@ class Pretraining:
         encoder, device = recipe.encoder, workshop.engine.device
         self._recipe, self._checkpoint, self._backend = recipe, checkpoint, workshop.engine.backend
         self._keys = make_keys([[recipe.seed, recipe.objective, recipe.agent]], device)
-        self._pixels = resident_pixels(encoder, recipe.pictures_per_category, device)
-        self._population = draw_split([recipe.seed], recipe.pictures_per_category, device).training
-        self._meanings = torch.tensor(MEANINGS, device=device)
+        world = recipe.source.world
+        self._pixels = resident_pixels(encoder, recipe.source, device)
+        self._population = draw_split([recipe.seed], world, device, recipe.split).training
+        self._meanings = torch.tensor(world.meanings, device=device)
+        self._values = [len(values) for values in world.attributes.values()]
 
         if recipe.objective == "autoencoder":
             head = prefixed("decoder", encoder.decoder_parts())
         else:
-            classes = len(MEANINGS) if recipe.objective == "category" else sum(_VALUE_COUNTS)
+            classes = len(world.meanings) if recipe.objective == "category" else sum(self._values)
             head = linear_layer("head", encoder.hidden, classes)
         self._layout = Layout(prefixed("encoder", encoder.parts()) | head)
         self._state = {
@@ -139,7 +140,7 @@ class Pretraining:
         logits = linear(weights, "head", codes)[0]
         if self._recipe.objective == "category":
             return cross_entropy(logits, category)
-        attributes = zip(logits.split(_VALUE_COUNTS, 1), self._meanings[category].T, strict=True)
+        attributes = zip(logits.split(self._values, 1), self._meanings[category].T, strict=True)
         return torch.stack([cross_entropy(guess, value) for guess, value in attributes]).sum()
 
     def _update(self, step: Tensor) -> None:

@@ -1,9 +1,12 @@
 """The game's settings. Defaults are the paper's, under the conventions of the authors' code."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from repro.data.pictures import Collected, Rendered, Source
+from repro.data.split import Rule
 from repro.games.protocol import Settings
 
 DESIGN = ("pretraining", "frozen", "adversarial", "entropy", "confidence", "baseline")
@@ -27,6 +30,13 @@ class SignalingSettings(Settings):
     patch_channels: Channels = 16
     block_channels: Channels = 32
     pictures_per_category: int = Field(default=1000, ge=5, le=10_000)
+    values: int = Field(default=2, ge=2, le=3)
+    # A path in a study file. Loading turns it into NAME@DIGEST, and moves the path out of the id.
+    pictures: str = ""
+    pictures_path: str = Field(default="", exclude=True)
+    split: Rule = "parity"
+    category_frequencies: Literal["uniform", "zipf"] = "uniform"
+    distractors: int = Field(default=1, ge=1, le=255)
     hidden: int = Field(default=50, ge=1, le=800)
     symbols: int = Field(default=16, ge=1, le=1023)
     max_len: int = Field(default=10, ge=1, le=64)
@@ -38,6 +48,8 @@ class SignalingSettings(Settings):
     encoder_rate_factor: Rate = 1.0
     sender_entropy: Cost = 0.01
     receiver_entropy: Cost = 0.001
+    kl_weight: Cost = 0.0
+    kl_decay: float = Field(default=0.99, ge=0, le=1)
     evaluation_episodes: int = Field(default=8192, ge=256, le=262_144, multiple_of=256)
 
     classifier_steps: Count = 5000
@@ -60,7 +72,15 @@ class SignalingSettings(Settings):
             raise ValueError("frozen = true needs a pretraining objective")
         if self.encoder == "paper" and self.resolution != 128:
             raise ValueError("the paper encoder needs resolution = 128")
+        if self.pictures and self.values != 2:
+            raise ValueError("values is for rendered pictures; your own have their own values")
         return self
+
+    @property
+    def source(self) -> Source:
+        if self.pictures:
+            return Collected(self.pictures.rpartition("@")[2], Path(self.pictures_path))
+        return Rendered(self.pictures_per_category, self.values)
 
     @property
     def alphabet(self) -> int:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Hashable, Sequence
 
 from repro.games.checkpoints import save_tensors
-from repro.games.protocol import Finished, Preparation, Run, Workshop
+from repro.games.protocol import Finished, Game, Preparation, Run, Workshop
 from repro.games.zipf.agents import agents_layout
 from repro.games.zipf.cohort import ZipfRun, make_cohort
 from repro.games.zipf.outcome import outcome_of
@@ -24,7 +24,7 @@ _TIMED_CPU_BATCH = 256  # time grows in proportion, and the papers' batches take
 _BATCH_THAT_FILLS_A_GPU = 4096
 
 
-class ZipfGame:
+class ZipfGame(Game[ZipfSettings]):
     settings_type = ZipfSettings
 
     def shape(self, settings: ZipfSettings) -> Hashable:

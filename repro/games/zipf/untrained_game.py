@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from repro.games.epochs import plain
-from repro.games.protocol import Finished, Preparation, Run, Stopped, Workshop
+from repro.games.protocol import Finished, Game, Preparation, Run, Stopped, Workshop
 from repro.games.zipf.settings import UntrainedSettings
 from repro.games.zipf.untrained import SPEAKER_SIZES, reference_distances, untrained_codes
 from repro.language.codes import frequencies, lengths_of
@@ -21,7 +21,7 @@ from repro.records.store import Store
 UntrainedRun = Run[UntrainedSettings]
 
 
-class UntrainedGame:
+class UntrainedGame(Game[UntrainedSettings]):
     settings_type = UntrainedSettings
 
     def shape(self, settings: UntrainedSettings) -> Hashable:

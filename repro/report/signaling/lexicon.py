@@ -17,33 +17,35 @@ from repro.report.findings import Card, Chart, Gallery
 SHEET = files(__package__) / "pictures.png"
 SHEET_SIDE, SHEET_COLUMNS = 64, 3
 
-_MESSAGES_SHOWN = 3
+_MESSAGES_SHOWN, _CATEGORIES_SHOWN, _SYMBOLS_SHOWN = 3, 243, 40
 
 
-def gallery(lexicon: Lexicon, run: str) -> Gallery:
+def gallery(lexicon: Lexicon, run: str, illustrated: bool = True) -> Gallery:
     by_meaning: dict[tuple[int, ...], Counter[str]] = defaultdict(Counter)
     for meaning, message, count in lexicon.entries:
         by_meaning[tuple(meaning)][" ".join(str(s) for s in message if s) or "(empty)"] += count
 
     sheet, cards = Image.open(io.BytesIO(SHEET.read_bytes())), []
     labels = list(lexicon.attributes.values())
-    for category, messages in sorted(by_meaning.items()):
-        top = SHEET_SIDE * int(np.ravel_multi_index(category, [len(v) for v in labels]))
+    for category, messages in sorted(by_meaning.items())[:_CATEGORIES_SHOWN]:
         png = io.BytesIO()
-        sheet.crop((0, top, sheet.width, top + SHEET_SIDE)).save(png, format="png")
+        if illustrated:
+            top = SHEET_SIDE * int(np.ravel_multi_index(category, [len(v) for v in labels]))
+            sheet.crop((0, top, sheet.width, top + SHEET_SIDE)).save(png, format="png")
         title = " ".join(values[i] for values, i in zip(labels, category, strict=True))
         commonest = messages.most_common(_MESSAGES_SHOWN)
         lines = [f"{count / messages.total():.0%}: {message}" for message, count in commonest]
         cards.append(Card(png.getvalue(), title, lines))
-    caption = f"Pictures of each category, and its commonest messages with their shares, in {run}."
-    return Gallery("The pictures, and the best run's lexicon", caption, cards)
+    caption = f"Each category's commonest messages, with their shares, in {run}."
+    return Gallery("The best run's lexicon", caption, cards)
 
 
 def symbol_information(lexicon: Lexicon) -> dict[int, list[float]]:
-    """For each symbol in use, the bits that its count in a message gives about each attribute."""
+    """For the commonest symbols, the bits that a count in a message gives about each attribute."""
     meanings, messages, weights = zip(*lexicon.entries, strict=True)
     information: dict[int, list[float]] = {}
-    for symbol in sorted({s for message in messages for s in message if s}):
+    in_use = Counter(s for message in messages for s in message if s)
+    for symbol, _ in sorted(in_use.most_common(_SYMBOLS_SHOWN)):
         counts = np.array([message.count(symbol) for message in messages])
         for values in np.array(meanings).T:
             joint = np.zeros((counts.max() + 1, values.max() + 1))
@@ -57,7 +59,8 @@ def symbol_chart(lexicon: Lexicon, run: str) -> Chart:
     information = symbol_information(lexicon)
     figure = Figure(figsize=(8, 2.8), layout="constrained")
     axes = figure.subplots()
-    image = axes.imshow(np.array(list(information.values())).T, cmap="Blues", vmin=0, aspect="auto")
+    bits = np.array(list(information.values()) or [[0] * len(lexicon.attributes)])
+    image = axes.imshow(bits.T, cmap="Blues", vmin=0, aspect="auto")
     axes.set_xticks(range(len(information)), map(str, information))
     axes.set_yticks(range(len(lexicon.attributes)), lexicon.attributes)
     axes.set_xlabel("symbol")

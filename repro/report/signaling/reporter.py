@@ -29,7 +29,7 @@ def report_signaling(records: Sequence[Record]) -> Findings:
     runs, study = run_table(records), records[0].study
     axes, headline = axes_of(records), outcomes_line(runs, "converged")
 
-    if study == "signaling" and set(axes) <= set(DESIGN):
+    if study == "signaling" and set(axes) <= set(DESIGN) and _has_papers_pictures(records[0]):
         return _with_lexicon(_design_grid(records, runs, headline), records)
     found, drawn = [tables.summary_table(runs, axes)], [charts.learning_curves(records, runs, axes)]
     if "learning_rate" in axes:
@@ -39,6 +39,10 @@ def report_signaling(records: Sequence[Record]) -> Findings:
     findings = Findings(headline, [_METHOD], runs, [], found, drawn)
     is_side_study = study in ("signaling-lr", "signaling-sensitivity")
     return findings if is_side_study else _with_lexicon(findings, records)
+
+
+def _has_papers_pictures(record: Record) -> bool:
+    return not record.settings.get("pictures") and record.settings.get("values", 2) == 2
 
 
 def _design_grid(records: Sequence[Record], runs: pd.DataFrame, headline: str) -> Findings:
@@ -70,7 +74,8 @@ def _with_lexicon(findings: Findings, records: Sequence[Record]) -> Findings:
     if converged.empty:
         return findings
     best = converged.nlargest(1, "ce").to_dict("records")[0]
-    language = next(record for record in records if record.id == best["id"]).outcome.lexicon
+    record = next(record for record in records if record.id == best["id"])
+    language = record.outcome.lexicon
     if language is None:
         return findings
     design = label({choice: best[choice] for choice in DESIGN})
@@ -78,5 +83,5 @@ def _with_lexicon(findings: Findings, records: Sequence[Record]) -> Findings:
     return replace(
         findings,
         charts=[*findings.charts, lexicon.symbol_chart(language, run)],
-        galleries=[lexicon.gallery(language, run)],
+        galleries=[lexicon.gallery(language, run, _has_papers_pictures(record))],
     )

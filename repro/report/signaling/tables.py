@@ -29,6 +29,7 @@ _TITLES = {
     "text": "Values in the paper's prose",
 }
 _OBJECTIVES = ("autoencoder", "category", "feature")
+_PROBES_SHOWN = 8
 
 
 def compare(runs: pd.DataFrame, profile: str) -> list[Comparison]:
@@ -100,10 +101,11 @@ def conventions_table(runs: pd.DataFrame) -> Table:
 
 
 def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
-    rows = []
+    probes = [c for c in runs.columns if f"{c}_cv" in runs.columns][:_PROBES_SHOWN]
+    lengths = ["length", *(["l_type", "l_token"] if "l_token" in runs.columns else [])]
+    others, rows = ["accuracy", "mixed_ce", *probes, "mfc", *lengths], []
     for values, cell in runs.groupby(list(axes)) if axes else [((), runs)]:
         ce = estimate(cell, "ce")
-        others = ("accuracy", "probe_shape", "mfc", "length")
         rows.append(
             {
                 # As text, or a small learning rate would be rounded to 0.000.

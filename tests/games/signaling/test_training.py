@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from repro.data.pictures import Rendered
 from repro.data.split import draw_split
 from repro.games import loop
 from repro.games.protocol import Run, Stopped, Workshop
@@ -151,7 +152,7 @@ def test_agents_start_from_their_own_encoders_which_only_freezing_keeps(engine, 
 def test_no_evaluation_picture_is_trained_on(either_engine, tmp_path, monkeypatch, regime):
     """Changing them all changes no weight; changing the training pictures does."""
     run = small_run(**regime, **EVERYTHING, epochs=1, steps_per_epoch=30)
-    side = draw_split([run.seed], 20, CPU).evaluation
+    side = draw_split([run.seed], Rendered(20).world, CPU).evaluation
     held_out = torch.zeros(640, 1, dtype=torch.bool)
     held_out[side.members[torch.arange(20) < side.sizes[..., None]]] = True
     assert held_out.sum() == 16 * 20 + 16 * 4

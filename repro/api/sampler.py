@@ -1,0 +1,72 @@
+"""The fused sampling loop as an ordinary module."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from repro.errors import InputError
+from repro.ops.backend import choose_engine
+from repro.ops.native import Backend
+from repro.ops.speak import Speaker, speak
+
+
+class Messages(NamedTuple):
+    symbols: Tensor  # [batch, max_len]; 0 is the end mark, and pads
+    lengths: Tensor  # [batch] with the end mark, if there is one
+    log_prob: Tensor  # [batch] summed over the message
+    entropy: Tensor  # [batch] summed over the message
+
+
+class FusedSpeaker(nn.Module):
+    """An LSTM that samples messages in training mode, and takes the argmax in evaluation mode.
+
+    `alphabet` counts the end mark. The embedding's last row is the start symbol.
+    """
+
+    def __init__(
+        self, alphabet: int, embedding: int, hidden: int, max_len: int, force_end: bool = False
+    ) -> None:
+        super().__init__()
+        self.max_len, self.force_end = max_len, force_end
+        self.embedding = nn.Embedding(alphabet + 1, embedding)
+        self.cell = nn.LSTMCell(embedding, hidden)
+        self.out = nn.Linear(hidden, alphabet)
+
+    def forward(
+        self, h0: Tensor, c0: Tensor | None = None, given: Tensor | None = None
+    ) -> Messages:
+        """From states [batch, hidden]. With `given` [batch, max_len] it scores those symbols."""
+        cell, dtype = self.cell, self.out.weight.dtype
+        c0 = torch.zeros_like(h0) if c0 is None else c0
+        if h0.shape[1:] != (cell.hidden_size,) or c0.shape != h0.shape:
+            shapes = f"{list(h0.shape)} and {list(c0.shape)}"
+            raise InputError(f"h0 and c0 must be [batch, {cell.hidden_size}], not {shapes}")
+        uniforms = None
+        if given is None and self.training:
+            uniforms = torch.rand(1, len(h0), self.max_len, device=h0.device)
+        with torch.autocast(h0.device.type, enabled=False):
+            table = nn.functional.linear(self.embedding.weight, cell.weight_ih, cell.bias_ih)
+            weights = table + cell.bias_hh, cell.weight_hh.T, self.out.weight.T, self.out.bias
+            speech = speak(
+                h0.to(dtype)[None],
+                c0.to(dtype)[None],
+                Speaker(*(weight[None] for weight in weights)),
+                self.max_len,
+                _backend(h0.device, dtype),
+                uniforms=uniforms,
+                given=None if given is None else given[None],
+                force_end=self.force_end,
+            )
+        return Messages(*(field[0] for field in speech[:4]))
+
+
+def _backend(device: torch.device, dtype: torch.dtype) -> Backend:
+    if dtype != torch.float32 or device.type not in ("cpu", "cuda"):
+        return "reference"
+    # The first call checks gradients, and selects the GPU; neither may leak into the caller.
+    with (
+        torch.inference_mode(False),
+        torch.cuda.device(device.index if device.type == "cuda" else -1),
+    ):
+        return choose_engine(device, "auto").backend

@@ -1,0 +1,101 @@
+"""CSV as spreadsheets save it, and as they can safely open it."""
+
+import csv
+import io
+import itertools
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from repro.errors import InputError
+
+_DELIMITERS = ",;\t"
+_ROWS_ABOVE_THE_HEADER = 50
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Sheet(NamedTuple):
+    columns: dict[str, list[str]]  # by lower-case name
+    lines: list[int]  # each row's line in the file
+
+
+def read_sheet(text: str, keys: Collection[str], most_rows: int) -> Sheet | None:
+    """The table under the first row that names one of `keys`, or None if no row does."""
+    headers = filter(None, (_find_header(text, delimiter, keys) for delimiter in _DELIMITERS))
+    found = min(headers, key=lambda header: (header[0], -len(header[2])), default=None)
+    if found is None:
+        return None
+    header_line, delimiter, names = found
+    for name, uses in Counter(filter(None, names)).most_common(1):
+        if uses > 1:
+            raise InputError(f"line {header_line}: {uses} columns are named {name!r}")
+
+    rows: list[list[str]] = []
+    lines, blank = [], None
+    is_lone_column = sum(map(bool, names)) == 1
+    for line, cells in _rows(text, delimiter, strict=True):
+        if line <= header_line or [cell.lower() for cell in cells] == names:
+            continue
+        if not any(cells) and not (is_lone_column and len(cells) == len(names) == 1):
+            blank = blank or line
+            continue
+        if blank and is_lone_column:
+            raise InputError(
+                f'line {blank} could be an empty row or an empty value: delete it, or write ""'
+            )
+        if any(cells[len(names) :]):
+            raise InputError(f"line {line} has {len(cells)} cells, and the header {len(names)}")
+        if len(rows) == most_rows:
+            raise InputError(f"it has more than the limit of {most_rows:,} rows")
+        rows.append((cells + [""] * len(names))[: len(names)])
+        lines.append(line)
+    if not rows:
+        raise InputError("it has a header and no rows")
+
+    columns = {}
+    for place, (name, column) in enumerate(zip(names, zip(*rows, strict=True), strict=True)):
+        if name and (any(column) or name in keys):
+            columns[name] = list(column)
+        elif any(column) and not (place == 0 and all(map(str.isdecimal, column))):  # row numbers
+            raise InputError(f"column {place + 1} has values and no name")
+    return Sheet(columns, lines)
+
+
+def require_filled(sheet: Sheet, names: Iterable[str]) -> None:
+    for name in names:
+        if "" in sheet.columns[name]:
+            raise InputError(f"line {sheet.lines[sheet.columns[name].index('')]} has no {name}")
+
+
+def as_text(cell: object) -> object:
+    """Keeps a spreadsheet from running a label as a formula.
+
+    >>> as_text("=1+1"), as_text("red"), as_text(-1)
+    ("'=1+1", 'red', -1)
+    """
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _find_header(
+    text: str, delimiter: str, keys: Collection[str]
+) -> tuple[int, str, list[str]] | None:
+    try:
+        for line, cells in itertools.islice(_rows(text, delimiter), _ROWS_ABOVE_THE_HEADER):
+            names = [cell.lower() for cell in cells]
+            if any(name in keys for name in names):
+                return line, delimiter, names
+    except InputError:
+        pass  # it is no table with this delimiter
+    return None
+
+
+def _rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    try:
+        for cells in reader:
+            yield reader.line_num, [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num} is not valid CSV ({error})") from error

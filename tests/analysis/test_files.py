@@ -1,0 +1,186 @@
+import json
+import sys
+import types
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from repro.analysis import output, readers
+from repro.analysis.readers import read_language
+from repro.analysis.scores import score_language
+from repro.api import InputError, analyze
+from repro.records.store import Store
+from tests.cli.test_commands import repro
+from tests.golden.test_signaling import RESULTS
+
+CORPORA = Path(__file__).parent / "corpora"
+HEADER, *ROWS = (CORPORA / "language.csv").read_text().splitlines()
+CLEAN = read_language(CORPORA / "language.csv")
+
+
+def read(folder, text, **options):
+    (folder / "file").write_bytes(text.encode())
+    return read_language(folder / "file", **options)
+
+
+def saved_interaction(folder, **fields):
+    """As EGG saves it."""
+    kind = type("Interaction", (), {"__module__": "egg.core.interaction"})
+    interaction = kind()
+    vars(interaction).update(fields)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "egg", "egg.core", "egg.core.interaction":
+            patch.setitem(sys.modules, name, types.SimpleNamespace(Interaction=kind))
+        torch.save(interaction, folder / "interaction")
+    return folder / "interaction"
+
+
+@pytest.mark.parametrize(
+    "name", ["language.csv", "interaction_gpu0", "msgs.e0.csv", "language.tsv", "corpus.jsonl"]
+)
+def test_five_formats_hold_one_language(name):
+    found = analyze(CORPORA / name)
+    assert (found.messages, found.distinct, found.mean_length) == (60, 37, pytest.approx(2.4))
+    assert found.topsim == (None if name == "corpus.jsonl" else pytest.approx(0.546622, abs=1e-6))
+    assert read_language(CORPORA / name).messages == CLEAN.messages
+
+
+def test_a_channel_games_log_gives_its_last_list(tmp_path):
+    log = (CORPORA / "channel.log").read_text()
+    found = score_language(read(tmp_path, log.replace("message: 0,", "message: 1,") + log))
+    assert (found.l_type, found.l_token) == pytest.approx((2.5, 1.96))
+    with pytest.raises(InputError, match="lacks input 1"):
+        read(tmp_path, log.replace("input: 1", "input: 7"))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["\ufeff" + HEADER.upper(), *ROWS],
+        [line.replace(",", ";") + ";;" for line in ["My language, 2nd try", "", HEADER, *ROWS, ""]],
+        [line.replace(",", "\t") for line in [HEADER, *ROWS]],
+        ["sep=,", HEADER, *ROWS[:9], "", ",,,", HEADER, *ROWS[9:]],
+        [", ".join(f'"{cell} "' for cell in line.split(",")) for line in [HEADER, *ROWS]],
+        [f",{HEADER}", *(f"{number},{row}" for number, row in enumerate(ROWS))],
+        [
+            HEADER,
+            *(row.replace("6", "zoë").replace("8", " 0 ").replace("5", "NA") for row in ROWS),
+        ],
+    ],
+)
+def test_a_csv_as_it_is_really_saved_is_the_clean_one(tmp_path, lines):
+    found = read(tmp_path, "\r\n".join(lines))
+    assert (found.messages, found.attributes) == (CLEAN.messages, CLEAN.attributes)
+    assert (found.meanings == CLEAN.meanings).all()
+
+
+@pytest.mark.parametrize("cells", [("3", "1"), ("0,75", "0,25"), ("75%", "25 %"), ("3 000", "1e3")])
+def test_frequencies_as_they_are_written(tmp_path, cells):
+    found = read(tmp_path, f"message;Frequency\na;{cells[0]}\nb b b;{cells[1]}")
+    assert (found.frequencies.tolist(), found.attributes) == ([0.75, 0.25], {})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it is empty"),
+        ("hello\nworld", "it is not a CSV with a message column"),
+        ("message,a\n", "a header and no rows"),
+        ("message,a,A\n1,x,y", "2 columns are named 'a'"),
+        ("message,a\n1,x\n2,", "line 3 has no a"),
+        ("message,a\n1,x,y", "line 2 has 3 cells"),
+        ('message,a\n"1,x\n2,y', "not valid CSV"),
+        ('message,a\n"1,2,0",x', "line 2: separate the symbols with spaces"),
+        ("message\n1\n\n2", "line 3 could be an empty row or an empty value"),
+        ("message;frequency\n1;1,234", "could be thousands or a fraction"),
+        ("[1]\n[2,", "line 2 is not one JSON array"),
+        ("0\t1\t0 1\n1\t2\t1 0 2\n2\t2\t3", "give --end-mark"),
+    ],
+)
+def test_an_ambiguous_or_broken_file_names_its_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("messages", "end_mark", "lengths"),
+    [
+        (["1 9", "0 2 9", "3 0 1"], None, [1, 2, 3]),
+        (["1 0 0", "0 0 0", "3 2 1"], None, [1, 0, 3]),
+        (["1 2", "2 3", "1 1"], None, [2, 2, 2]),
+        (["1 0", "2 3 0"], "none", [2, 3]),
+    ],
+)
+def test_a_tsvs_end_mark_is_found_or_given(tmp_path, messages, end_mark, lengths):
+    text = "".join(f"{i}\t{i}\t{message}\n" for i, message in enumerate(messages))
+    assert list(map(len, read(tmp_path, text, end_mark=end_mark).messages)) == lengths
+
+
+def test_zero_is_a_symbol_in_json_lines_and_an_empty_message_can_stand_alone(tmp_path):
+    assert read(tmp_path, "[0, 0, 4]\n\n[]\n").messages == [(1, 1, 2), ()]
+    assert read(tmp_path, 'message\n7\n""\n8\n\n').messages == [(1,), (), (2,)]
+
+
+def test_a_file_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(readers, "MAX_TEXT_BYTES", 100)
+    with pytest.raises(InputError, match="larger than the limit"):
+        read_language(CORPORA / "language.csv")
+
+
+def test_gumbel_messages_and_one_hot_inputs_are_the_same_language(tmp_path):
+    symbols = torch.tensor([[*m, 0, 3, 3, 3, 3][:5] for m in CLEAN.messages])
+    hot = torch.cat([torch.eye(3)[column] for column in CLEAN.meanings.T], dim=1)
+    gumbel = (3 * torch.eye(9)[symbols]).softmax(2)
+    found = analyze(saved_interaction(tmp_path, message=gumbel, sender_input=hot))
+    assert found.topsim == pytest.approx(0.546622, abs=1e-6)
+    assert found.posdis == pytest.approx(score_language(CLEAN).posdis)
+
+
+def test_single_symbols_have_no_end_mark_and_pictures_give_way_to_labels(tmp_path):
+    fields = {"sender_input": torch.full((3, 4), 0.3), "labels": torch.tensor([5, 6, 5])}
+    found = read_language(saved_interaction(tmp_path, message=torch.tensor([0, 1, 0]), **fields))
+    assert (found.messages, found.attributes) == ([(1,), (2,), (1,)], {"attribute1": ["5", "6"]})
+
+
+def test_a_pickle_is_never_run(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    with pytest.raises(InputError, match="holds only tensors"):
+        read_language(saved_interaction(tmp_path, message=torch.ones(2, 2), aux=Touch()))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("study", ["signaling", "zipf"])
+def test_a_run_is_read_and_exports_to_our_csv(tmp_path, study):
+    record = Store(RESULTS / study).records()[0]
+    language = read_language(Store(RESULTS / study).record_path(record.id))
+    again = read(tmp_path, output.as_csv(language))
+    assert (again.messages, again.attributes) == (language.messages, language.attributes)
+    if study == "zipf":
+        assert again.steps @ again.frequencies == pytest.approx(record.outcome.metrics["l_token"])
+    else:
+        assert language.steps.mean() == pytest.approx(record.outcome.metrics["length"])
+
+
+def test_the_command_loads_no_torch_and_keeps_labels_as_text(tmp_path):
+    hostile = "\n".join([HEADER.replace("size", "@size"), *ROWS])
+    (tmp_path / "in.csv").write_text(hostile.replace("color0", "=1+<script>\x1b[2J"))
+    outputs = "--html", tmp_path / "page.html", "--csv", tmp_path / "out.csv"
+    done = repro("analyze", tmp_path / "in.csv", "--json", *outputs, PYTHONPROFILEIMPORTTIME="1")
+    assert "torch" not in {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    found = json.loads(done.stdout)
+    assert found["topsim"] == pytest.approx(0.546622, abs=1e-6)
+    assert set(found["probes"]) == {"color", "shape", "@size"}
+
+    page = (tmp_path / "page.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert "Lexicon: " in page
+    exported = pd.read_csv(tmp_path / "out.csv")
+    assert (exported.columns[3], exported["color"][0][:3]) == ("'@size", "'=1")
+    assert "\x1b" not in repro("analyze", tmp_path / "in.csv").stdout
+    assert repro("analyze", tmp_path / "in.csv", "--csv", tmp_path / "in.csv").returncode == 2

@@ -1,0 +1,144 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from repro.data import collection
+from repro.data.collection import read_collection
+from repro.data.images import read_image
+from repro.data.pictures import Collected
+from repro.errors import InputError
+
+COLORS, PLACES = (
+    {"red": (220, 30, 30), "green": (30, 220, 30), "blue": (30, 30, 220)},
+    ("top", "low"),
+)
+
+
+def draw(path, color="red", place="top", seed=0):
+    pixels = np.random.default_rng(seed).integers(90, 130, (20 + seed, 30, 3), dtype=np.uint8)
+    pixels[slice(10) if place == "top" else slice(10, None)] = COLORS[color]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+
+
+def write_pictures(folder):
+    """Six categories of 5 to 7 pictures, labelled by their names, and by a CSV."""
+    rows = [(c, p, i) for n, c in enumerate(COLORS) for p in PLACES for i in range(5 + n)]
+    lines = ["file,color,place"]
+    for index, (color, place, seed) in enumerate(rows):
+        draw(folder / "flat" / f"{index}_{color}_{place}.png", color, place, seed)
+        lines.append(f"flat/{index}_{color}_{place}.png,{color},{place}")
+    (folder / "labels.csv").write_text("\n".join(lines))
+    return folder / "labels.csv"
+
+
+def test_names_a_csv_and_subfolders_label_pictures_alike(tmp_path):
+    listed = read_collection(write_pictures(tmp_path))
+    assert listed.world.attributes == {"color": ["blue", "green", "red"], "place": ["low", "top"]}
+    assert listed.world.sizes == [7, 7, 6, 6, 5, 5]
+    named = read_collection(tmp_path / "flat")
+    assert (named.world[1:], named.files) == (listed.world[1:], listed.files)
+    assert [file.name[:2] for file in named.files[24:31]] == [
+        "14",
+        "15",
+        "5_",
+        "6_",
+        "7_",
+        "8_",
+        "9_",
+    ]
+
+    for file in named.files:
+        (tmp_path / "classes" / file.stem.split("_")[1] / "deeper").mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.copy(file, tmp_path / "classes" / file.stem.split("_")[1] / "deeper")
+    for junk in "._1.png", "notes.txt":
+        (tmp_path / "classes/red" / junk).write_text("no picture")
+    world = read_collection(tmp_path / "classes").world
+    assert (world.attributes, world.sizes) == ({"class": ["blue", "green", "red"]}, [14, 12, 10])
+
+
+def test_a_spreadsheets_csv_is_the_clean_one(tmp_path):
+    path = write_pictures(tmp_path)
+    header, *rows = path.read_text().replace(",", ";").replace("/", "\\").splitlines()
+    saved = tmp_path / "saved.csv"
+    saved.write_text(
+        "\r\n".join(["My pictures;;", ";;", header.title(), *rows[::-1], ";;"]), "utf-8-sig"
+    )
+    assert read_collection(saved) == read_collection(path)
+
+
+def test_pictures_are_named_by_content_and_not_by_place(tmp_path):
+    first = Collected.read(write_pictures(tmp_path / "here"))
+    assert Collected.read(write_pictures(tmp_path / "there")) == first
+    draw(tmp_path / "there/flat/0_red_top.png", seed=9)
+    assert Collected.read(tmp_path / "there/labels.csv") != first
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda flat: (flat / "0_red_top.png").unlink(), "red top has 4"),
+        (lambda flat: draw(flat / "stray.png"), "not named as .*stray.png"),
+        (lambda flat: draw(flat / "sub/1.png"), "subfolders of pictures"),
+        (lambda flat: [f.unlink() for f in flat.iterdir()], "has no pictures"),
+    ],
+)
+def test_a_bad_folder_is_refused_by_cause(tmp_path, damage, message):
+    write_pictures(tmp_path)
+    damage(tmp_path / "flat")
+    with pytest.raises(InputError, match=message):
+        read_collection(tmp_path / "flat")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("gone.png,red,top", "missing or unreadable: .*gone.png"),
+        ("flat/0_red_top.png,blue,top", "0_red_top.png is listed 2 times"),
+        ("other.png,,top", "line 38 has no color"),
+    ],
+)
+def test_a_bad_csv_is_refused_by_cause(tmp_path, line, message):
+    path = write_pictures(tmp_path)
+    path.write_text(f"{path.read_text()}\n{line}")
+    with pytest.raises(InputError, match=message):
+        read_collection(path)
+
+
+def test_too_many_pictures_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(collection, "MAX_PICTURES", 10)
+    for path in write_pictures(tmp_path), tmp_path / "flat":
+        with pytest.raises(InputError, match="limit of 10"):
+            read_collection(path)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [
+        *(("L", suffix) for suffix in ("png", "JPG", "bmp", "pgm", "gif", "webp")),
+        *((mode, "png") for mode in ("P", "LA", "RGBA", "I;16")),
+        *((mode, "tif") for mode in ("CMYK", "F", "I")),
+    ],
+)
+def test_every_mode_gives_the_same_grays(tmp_path, mode, suffix):
+    grays = np.array([[40, 200]], dtype=np.uint8).repeat(24, 0).repeat(16, 1)
+    deep = {
+        "I;16": grays.astype(np.uint16) * 257,
+        "I": grays.astype(np.int32) * 257,
+        "F": grays / 255,
+    }
+    image = Image.fromarray(deep[mode]) if mode in deep else Image.fromarray(grays).convert(mode)
+    image.save(tmp_path / f"a.{suffix}")
+    assert np.abs(read_image(tmp_path / f"a.{suffix}", 2) - np.array([[40], [200]])).max() <= 2
+
+
+def test_a_picture_is_turned_upright_and_laid_on_white(tmp_path):
+    image, exif = Image.new("RGBA", (2, 2)), Image.Exif()
+    image.putpixel((0, 0), (0, 0, 0, 255))
+    exif[274] = 6  # to be turned clockwise
+    image.save(tmp_path / "a.png", exif=exif)
+    assert read_image(tmp_path / "a.png", 2)[..., 0].tolist() == [[255, 0], [255, 255]]
