@@ -5,7 +5,7 @@ NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '
 
 SYSTEM_TESTS := container-test install-test sanitizer-test slurm-test
 
-.PHONY: repro test lint format cuda-compile install $(SYSTEM_TESTS)
+.PHONY: repro test lint format cuda-compile gpu-check install $(SYSTEM_TESTS)
 
 repro: $(INSTALLED)
 	$(BIN)/repro all --profile quick
@@ -32,6 +32,16 @@ $(SYSTEM_TESTS): %-test: $(INSTALLED)
 cuda-compile: $(INSTALLED)
 	$(BIN)/python -c "from repro.ops import build as b, native; \
 	native.load(b.build(b.units(b.ALL_ARCHITECTURES))); print('CUDA built for', *b.ALL_ARCHITECTURES)"
+
+# With no network, name an environment that has the packages: make gpu-check GPU_PYTHON=python3
+GPU_PYTHON ?= $(BIN)/python
+gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(INSTALLED))
+	$(GPU_PYTHON) -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'no GPU')"
+	mkdir -p gpu-check
+	$(GPU_PYTHON) -m repro doctor > gpu-check/doctor.txt
+	$(GPU_PYTHON) -m pytest --junitxml gpu-check/tests.xml tests/ops tests/games tests/api \
+		-k "(cuda or replayed) and not emulated"
+	$(GPU_PYTHON) -m repro bench --device cuda --json > gpu-check/bench.json
 
 install: $(INSTALLED)
 
