@@ -77,6 +77,12 @@ def as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
+def _as_typed(cell: str) -> str:
+    """This undoes `as_text`."""
+    is_guarded = cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS)
+    return unicodedata.normalize("NFC", cell[is_guarded:])
+
+
 def _find_header(
     text: str, delimiter: str, keys: Collection[str]
 ) -> tuple[int, str, list[str]] | None:
@@ -96,6 +102,6 @@ def _rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int
     )
     try:
         for cells in reader:
-            yield reader.line_num, [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+            yield reader.line_num, [_as_typed(cell.strip()) for cell in cells]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} is not valid CSV ({error})") from error

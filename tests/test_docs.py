@@ -28,7 +28,9 @@ def test_the_examples_can_be_read(tmp_path, monkeypatch):
     monkeypatch.setenv("REPRO_CACHE", str(tmp_path / "cache"))
     assert len(load_study(example("studies.md", "toml", tmp_path / "study.toml")).runs) == 8
     assert read_scenes(example("pictures.md", "json", tmp_path / "scenes.json"))[0] == ["ball.png"]
-    assert analyze(example("analyze.md", "csv", tmp_path / "a.csv")).l_token == pytest.approx(46 / 15)
+    assert analyze(example("analyze.md", "csv", tmp_path / "a.csv")).l_token == pytest.approx(
+        46 / 15
+    )
     write_pictures(tmp_path / "birds")
     (run,) = load_study(example("pictures.md", "toml", tmp_path / "birds.toml")).runs
     assert len(run.settings.source.world.sizes) == 6
@@ -55,7 +57,9 @@ def test_every_setting_is_documented_with_its_default(pages, kinds):
     text = "".join((DOCS / page).read_text() for page in pages)
     rows = re.findall(r'^\| `(\w+)` \| `([\d.]+|".*?"|true|false)` \|', text, re.MULTILINE)
     documented = {name: json.loads(value) for name, value in rows}
-    assert documented == {key: value for kind in kinds for key, value in kind().model_dump().items()}
+    assert documented == {
+        key: value for kind in kinds for key, value in kind().model_dump().items()
+    }
 
 
 def test_every_link_leads_somewhere():
@@ -64,4 +68,6 @@ def test_every_link_leads_somewhere():
             assert (page.parent / target).exists(), (page, target)
             if anchor:
                 titles = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
+                ]

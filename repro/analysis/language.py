@@ -13,6 +13,8 @@ from repro.language.corpus import Floats, Integers
 MAX_MESSAGES, MAX_LENGTH, MAX_TOKENS, MAX_SYMBOLS = 1_000_000, 1000, 20_000_000, 50_000
 MAX_ATTRIBUTES = 64
 
+Columns = Mapping[str, Sequence[Hashable]]
+
 
 @dataclass(frozen=True)
 class Language:
@@ -29,7 +31,7 @@ class Language:
 
 def make_language(
     messages: Sequence[Sequence[Hashable]],
-    meanings: Mapping[str, Sequence[Hashable]],
+    meanings: Columns,
     frequencies: Sequence[float] | Floats | None = None,
     end_mark: Hashable | None = None,
     notes: Iterable[str] = (),
@@ -40,10 +42,7 @@ def make_language(
         if column is not None and len(column) != len(messages):
             raise InputError(f"there are {len(messages)} messages, and {len(column)} of {name}")
     notes = list(notes)
-    if blocks := _one_hot_blocks(meanings):
-        sizes = ", ".join(str(len(block)) for block in blocks)
-        notes.append(f"Meanings were read as concatenated one-hots, in blocks of {sizes}.")
-        meanings = {f"{b[0]} to {b[-1]}": _hot_names(meanings, b) for b in blocks}
+    meanings = _without_one_hots(meanings, notes)
     if len(meanings) > MAX_ATTRIBUTES:
         raise InputError(f"{len(meanings)} attributes pass the limit of {MAX_ATTRIBUTES}")
 
@@ -97,13 +96,26 @@ def _shares(frequencies: Floats) -> Floats:
 _OFF, _ON = {0, "0", "0.0"}, {1, "1", "1.0"}
 
 
-def _one_hot_blocks(meanings: Mapping[str, Sequence[Hashable]]) -> list[list[str]]:
+def _without_one_hots(meanings: Columns, notes: list[str]) -> Columns:
+    """Adjacent columns of 0 and 1 that are concatenated one-hots become their attributes."""
+    merged: dict[str, Sequence[Hashable]] = {}
+    for is_binary, run in itertools.groupby(
+        meanings, lambda name: set(meanings[name]) <= _OFF | _ON
+    ):
+        columns = {name: meanings[name] for name in run}
+        if is_binary and (blocks := _one_hot_blocks(columns)):
+            sizes = ", ".join(str(len(block)) for block in blocks)
+            notes.append(f"Meanings were read as concatenated one-hots, in blocks of {sizes}.")
+            columns = {f"{b[0]} to {b[-1]}": _hot_names(meanings, b) for b in blocks}
+        merged |= columns
+    return merged
+
+
+def _one_hot_blocks(meanings: Columns) -> list[list[str]]:
     """The runs of columns in which every row has exactly one 1, if they cover all the columns."""
     blocks: list[list[str]] = []
     filled = np.ones(1, dtype=int)
     for name, column in meanings.items():
-        if not set(column) <= _OFF | _ON:
-            return []
         hot = np.array([value in _ON for value in column], dtype=int)
         # A value that never occurs is a column of zeros, which may stay with the block before it.
         if filled.all() and (hot.any() or not blocks):
@@ -116,6 +128,6 @@ def _one_hot_blocks(meanings: Mapping[str, Sequence[Hashable]]) -> list[list[str
     return blocks if filled.all() and all(len(block) > 1 for block in blocks) else []
 
 
-def _hot_names(meanings: Mapping[str, Sequence[Hashable]], block: list[str]) -> list[str]:
+def _hot_names(meanings: Columns, block: list[str]) -> list[str]:
     hot = np.array([[value in _ON for value in meanings[name]] for name in block]).argmax(0)
     return [block[index] for index in hot]

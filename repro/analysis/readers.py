@@ -18,6 +18,7 @@ MAX_TEXT_BYTES = 200_000_000
 NO_END_MARK = "none"
 
 _LOGGED = re.compile(r"input: *(\d+) *-> *message: *([\d, ]+?) *-> *output")
+_IS_A_LIST = re.compile(r"\w[,;]\w|\d[,;] |^\[.*\]$|^\(.*[, ].*\)$")
 _FORMATS = "a CSV with a message column, LEMURIA's CSV or TSV, JSON lines, or a channel game's log"
 
 
@@ -66,7 +67,8 @@ def _from_text(text: str, chosen: str | None) -> Language:
     def mark(usual: str | None) -> str | None:
         return usual if chosen is None else None if chosen == NO_END_MARK else chosen
 
-    if sheet := read_sheet(text, ("message", "msg"), MAX_MESSAGES):
+    is_json = re.match(r'\s*\[\s*[-\d"\]].*\n\s*\[', text)  # whose words may include "message"
+    if not is_json and (sheet := read_sheet(text, ("message", "msg"), MAX_MESSAGES)):
         return _from_sheet(sheet, mark("0" if {"msg", "cat"} <= sheet.columns.keys() else None))
     if _LOGGED.search(text):
         return _from_log(text, mark("0"))
@@ -93,15 +95,20 @@ def _from_sheet(sheet: Sheet, end_mark: str | None) -> Language:
         )
     require_filled(sheet, columns)
     for line, message in zip(sheet.lines, messages, strict=True):
-        if any(re.search(r"\d[,;]\d|\d[,;]$|^\[\d", symbol) for symbol in message):
-            raise InputError(f"line {line}: separate the symbols with spaces alone")
+        if _IS_A_LIST.search(" ".join(message)):
+            raise InputError(
+                f"line {line}: separate the symbols with spaces alone, with no brackets"
+            )
     shares, notes = None, []
     if any(re.search(r"\d", cell) for cell in columns.get("frequency", [])):
         shares = [
             _number(*cell) for cell in zip(sheet.lines, columns.pop("frequency"), strict=True)
         ]
-    if end_mark is None and all(message[-1:] == ["0"] for message in messages):
-        notes.append("Every message ends in 0, which was read as a symbol; see --end-mark.")
+    from_zero = [message[message.index("0") :] for message in messages if "0" in message]
+    if end_mark is None and from_zero and all(set(tail) == {"0"} for tail in from_zero):
+        notes.append("0 only ever ends a message, and was read as a symbol; see --end-mark.")
+    if max(map(len, messages)) == 1:
+        notes.append("No message has a space in it, so each is one symbol.")
     for name, column in columns.items():
         if len(columns) > 1 and len(set(column)) == len(column) > 2:
             notes.append(f"{name} differs in every row, and still counts as an attribute.")
@@ -123,11 +130,12 @@ def _number(line: int, cell: str) -> float:
 
 def _from_log(text: str, end_mark: str | None) -> Language:
     dump: dict[int, list[str]] = {}
+    expected = 0  # from the list before, in case the log was cut off
     for rank, message in _LOGGED.findall(text):
         if int(rank) in dump:
-            dump = {}
+            dump, expected = {}, len(dump)
         dump[int(rank)] = message.replace(",", " ").split()
-    if missing := set(range(len(dump))) - dump.keys():
+    if missing := set(range(max(len(dump), expected))) - dump.keys():
         raise InputError(f"its last list of messages lacks input {min(missing)}")
     messages = [dump[rank] for rank in range(len(dump))]
     note = f"The log's last list has {len(dump)} inputs; their frequencies are taken as 1/rank."

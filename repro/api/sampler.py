@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from repro.errors import InputError
 from repro.ops.backend import choose_engine
-from repro.ops.native import Backend
+from repro.ops.native import Backend, check_faults
 from repro.ops.speak import Speaker, speak
 
 
@@ -46,6 +46,7 @@ class FusedSpeaker(nn.Module):
         if given is None and self.training:
             uniforms = torch.rand(1, len(h0), self.max_len, device=h0.device)
         with torch.autocast(h0.device.type, enabled=False):
+            backend = _backend(h0.device, dtype)
             table = nn.functional.linear(self.embedding.weight, cell.weight_ih, cell.bias_ih)
             weights = table + cell.bias_hh, cell.weight_hh.T, self.out.weight.T, self.out.bias
             speech = speak(
@@ -53,11 +54,14 @@ class FusedSpeaker(nn.Module):
                 c0.to(dtype)[None],
                 Speaker(*(weight[None] for weight in weights)),
                 self.max_len,
-                _backend(h0.device, dtype),
+                backend,
                 uniforms=uniforms,
                 given=None if given is None else given[None],
                 force_end=self.force_end,
             )
+        may_be_flagged = given is not None and h0.is_cuda and backend == "native"
+        if may_be_flagged and not torch.cuda.is_current_stream_capturing():
+            check_faults(h0.device)  # a kernel can only flag a symbol outside the alphabet
         return Messages(*(field[0] for field in speech[:4]))
 
 

@@ -58,11 +58,11 @@ def base_categories(world: World, rule: Rule) -> Tensor:
     if rule == "none" or attributes == 1:  # one attribute has no combinations to hold out
         return torch.ones(count, count, dtype=torch.bool)
     if rule == "parity":
-        # Categories that differ in one attribute differ in this checksum.
-        checksums = meanings.sum(1) % (meanings.max() + 1)
+        # Any larger modulus would keep some of the other attributes' values out of training.
+        checksums = meanings.sum(1) % (meanings.amax(0).min() + 1)
         return checksums == checksums[:, None]
     distances = (meanings != meanings[:, None]).sum(2)
-    return distances <= distances.sort(1).values[:, (count - 1) // 2, None].clamp(min=1)
+    return distances <= distances.sort(1).values[:, max(1, (count - 1) // 2), None]
 
 
 def require_possible(world: World, rule: Rule) -> None:
@@ -71,6 +71,11 @@ def require_possible(world: World, rule: Rule) -> None:
     advice = 'split = "none" trains on every category'
     if base.sum(1).min() < 2:
         raise InputError(f'split = "{rule}" could leave only one category to train on; {advice}')
+    for column, (name, values) in zip(meanings.T, world.attributes.items(), strict=True):
+        trained = base.float() @ torch.nn.functional.one_hot(column).float()
+        if trained.min() == 0:
+            unseen = values[int(trained.amin(0).argmin())]
+            raise InputError(f'split = "{rule}" could never train on {name} {unseen}; {advice}')
     differs = meanings != meanings[:, None]
     for index, name in enumerate(world.attributes if rule == "necessary" else []):
         minimal_pairs = (differs[..., index] & (differs.sum(2) == 1)).float()

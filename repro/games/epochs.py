@@ -14,7 +14,7 @@ from torch import Tensor
 
 from repro.games.checkpoints import load_into, save_tensors
 from repro.games.loop import drive, wait_for
-from repro.games.protocol import Finished, Run, Workshop
+from repro.games.protocol import Finished, Run, Stopped, Workshop
 from repro.games.stepping import Runs, Stepper, batches
 from repro.ops.native import check_faults
 from repro.records.checkpoint import saved_step
@@ -82,10 +82,21 @@ class EpochTraining(ABC):
     @abstractmethod
     def review(self, runs: slice, epoch: int) -> Review: ...
 
-    def complete(self, runs: Sequence[Run[Any]], workshop: Workshop) -> None:
+    def complete(
+        self, runs: Sequence[Run[Any]], workshop: Workshop, conclude: Callable[[int], Outcome]
+    ) -> list[Finished]:
+        """Trains to the end. `conclude` then measures one run, and saves its weights."""
         if workshop.on_epoch:
             self._listeners = [partial(workshop.on_epoch, run) for run in runs]
         drive(self, workshop)
+        finished = []
+        for run, (stepping, evaluating) in enumerate(self.journal.seconds.tolist()):
+            if workshop.stop.is_set():
+                self.save()
+                raise Stopped
+            started, outcome = time.monotonic(), conclude(run)
+            finished.append(Finished(outcome, stepping, evaluating + time.monotonic() - started))
+        return finished
 
     def advance(self, at_most: int) -> None:
         started = time.monotonic()
@@ -117,10 +128,6 @@ class EpochTraining(ABC):
             metrics={name: values[epoch] for name, values in epochs.items() if epoch >= 0},
             lexicon=None,
         )
-
-    def finished(self, run: int, outcome: Outcome, measuring_seconds: float) -> Finished:
-        stepping, evaluating = self.journal.seconds[run].tolist()
-        return Finished(outcome, stepping, evaluating + measuring_seconds)
 
     def _tensors_of(self, run: int) -> dict[str, Tensor]:
         reported = {f"reported_{name}": tensor for name, tensor in self.reported.items()}

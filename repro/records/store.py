@@ -1,12 +1,13 @@
 """One study's folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from repro.errors import InputError
 from repro.records.record import SUFFIX, Design, Record, read_record, write_record
 
 
@@ -27,10 +28,14 @@ class Store:
         """Pretrained encoders serve every study in the output folder."""
         return self.folder.parent / ".encoders" / f"{encoder_id}.safetensors"
 
+    def record_paths(self) -> list[Path]:
+        return sorted(self.folder.glob(f"records/[!.]*{SUFFIX}"))
+
     def records(self) -> list[Record]:
-        paths = sorted((self.folder / "records").glob(f"[!.]*{SUFFIX}"))
         # By id, so that a stray copy of a record cannot count as another run.
-        return list({record.id: record for record in map(read_record, paths)}.values())
+        return list(
+            {record.id: record for record in map(read_record, self.record_paths())}.values()
+        )
 
     def add(self, record: Record) -> None:
         write_record(record, self.record_path(record.id))
@@ -72,8 +77,8 @@ class Store:
 
 def stores_in(folder: Path) -> list[Store]:
     """The studies with records in an output folder, or the one study that `folder` is."""
-    candidates = [folder, *sorted(folder.glob("*/"))]
-    return [Store(path) for path in candidates if any(path.glob(f"records/[!.]*{SUFFIX}"))]
+    candidates = map(Store, [folder, *sorted(folder.glob("*/"))])
+    return [store for store in candidates if store.record_paths()]
 
 
 def difference(runs: Sequence[Design]) -> str | None:
@@ -90,3 +95,11 @@ def difference(runs: Sequence[Design]) -> str | None:
             if first.setdefault(key, value) != value:
                 return f"{key} is {first[key]} in some and {value} in others"
     return None
+
+
+def require_one_profile(profiles: Mapping[str, str]) -> None:
+    """Each study's. A modified profile goes with the one that it started from."""
+    examples = {profile.removesuffix("-modified"): study for study, profile in profiles.items()}
+    if len(examples) > 1:
+        found = " and ".join(f"{study} is {profile}" for profile, study in examples.items())
+        raise InputError(f"one report cannot mix profiles: {found}. Give each its own --out.")

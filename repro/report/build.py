@@ -10,7 +10,7 @@ import pandas as pd
 
 from repro.errors import InputError
 from repro.files import atomic_write, write_text
-from repro.records.store import Store, difference, stores_in
+from repro.records.store import Store, difference, require_one_profile, stores_in
 from repro.report.findings import Findings, counted
 from repro.report.pages import render_page
 from repro.report.registry import REPORTERS
@@ -37,6 +37,7 @@ def write_report(folders: Sequence[Path], out: Path) -> list[Section]:
         for store in stores:
             studies.setdefault(store.folder.resolve().name, []).append(store)
     sections = [section_of(*study) for study in sorted(studies.items())]
+    require_one_profile({section.study: section.profile for section in sections})
     pictures = {section.study: _write_study(section, out / section.study) for section in sections}
     html = render_page("report/report.html.jinja", sections=sections, pictures=pictures)
     write_text(out / "report.html", html)

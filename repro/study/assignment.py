@@ -8,8 +8,9 @@ from pathlib import Path
 
 from repro import extras
 from repro.ops.backend import choose_devices, choose_engine, require_backend
+from repro.records.record import read_record
 from repro.records.roster import Planned, enrol
-from repro.records.store import Store
+from repro.records.store import Store, require_one_profile, stores_in
 from repro.study.grid import Study
 from repro.study.local import execute
 from repro.study.plan import Plan, make_plan
@@ -46,6 +47,9 @@ class Assignment:
 
     def enrol(self) -> None:
         """Refuses a folder that cannot be written to, or that holds other settings."""
+        there = (read_record(store.record_paths()[0]) for store in stores_in(self.out))
+        profiles = {f"{record.study}, in {self.out},": record.profile for record in there}
+        require_one_profile(profiles | {study.name: study.profile for study in self.studies})
         for study in self.studies:
             designs = [(study.design(run), study.game.steps(run.settings)) for run in study.runs]
             runs = {design.id: Planned(design.label, steps) for design, steps in designs}

@@ -52,7 +52,8 @@ def log_to_stderr(level: int, prefix: str = "") -> None:
 
 def _work(name: str, task: Task, level: int) -> None:
     log_to_stderr(level, f"[{name}] ")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes Ctrl-C on
+    for passed_on in signal.SIGINT, signal.SIGUSR2:  # by the parent: Ctrl-C, and Slurm's warning
+        signal.signal(passed_on, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _stop)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:

@@ -53,6 +53,8 @@ def test_a_channel_games_log_gives_its_last_list(tmp_path):
     assert (found.l_type, found.l_token) == pytest.approx((2.5, 1.96))
     with pytest.raises(InputError, match="lacks input 1"):
         read(tmp_path, log.replace("input: 1", "input: 7"))
+    with pytest.raises(InputError, match="lacks input 2"):
+        read(tmp_path, log + log[: log.index("input: 2")])
 
 
 @pytest.mark.parametrize(
@@ -93,6 +95,9 @@ def test_frequencies_as_they_are_written(tmp_path, cells):
         ("message,a\n1,x,y", "line 2 has 3 cells"),
         ('message,a\n"1,x\n2,y', "not valid CSV"),
         ('message,a\n"1,2,0",x', "line 2: separate the symbols with spaces"),
+        ("message;a\nred,big;x", "line 2: separate the symbols with spaces"),
+        ("message;a\n[ 1 13];x", "line 2: separate the symbols with spaces"),
+        ("message;a\n['a', 'c'];x", "line 2: separate the symbols with spaces"),
         ("message\n1\n\n2", "line 3 could be an empty row or an empty value"),
         ("message;frequency\n1;1,234", "could be thousands or a fraction"),
         ("[1]\n[2,", "line 2 is not one JSON array"),
@@ -121,6 +126,23 @@ def test_a_tsvs_end_mark_is_found_or_given(tmp_path, messages, end_mark, lengths
 def test_zero_is_a_symbol_in_json_lines_and_an_empty_message_can_stand_alone(tmp_path):
     assert read(tmp_path, "[0, 0, 4]\n\n[]\n").messages == [(1, 1, 2), ()]
     assert read(tmp_path, 'message\n7\n""\n8\n\n').messages == [(1,), (), (2,)]
+
+
+def test_words_in_json_lines_are_never_a_header(tmp_path):
+    assert read(tmp_path, '["the","message","x"]\n["x"]').messages == [(1, 2, 3), (3,)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "note"), [("1 3 0\n1 4 4\n2 0 0", "see --end-mark"), ("13\n14", "each is one symbol")]
+)
+def test_a_likely_misreading_is_pointed_out(tmp_path, rows, note):
+    assert note in read(tmp_path, f"message\n{rows}").notes[0]
+
+
+def test_guarding_against_formulas_does_not_change_a_language(tmp_path):
+    language = read(tmp_path, "message,a\n-1 -1,=x\n1 -1,+y")
+    again = read(tmp_path, output.as_csv(language))
+    assert (again.messages, again.attributes) == ([(1, 1), (2, 1)], {"a": ["=x", "+y"]})
 
 
 def test_a_file_past_the_limit_is_refused(monkeypatch):

@@ -60,6 +60,8 @@ def test_concatenated_one_hots_score_as_their_integers():
     hot = np.hstack([np.eye(5)[column] for column in meanings.T])  # some values never occur
     assert structure(messages, hot) == pytest.approx(structure(messages, meanings))
     assert "one-hots" in score(messages, hot, end_mark=0).reading[0]
+    partly = np.column_stack([hot[:, :10], meanings[:, 2]])
+    assert structure(messages, partly) == pytest.approx(structure(messages, meanings))
 
 
 def test_symbols_and_steps_are_two_lengths():

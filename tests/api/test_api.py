@@ -55,6 +55,8 @@ def test_the_module_is_its_own_layers_in_a_loop(device):
     )
     assert_close(ours, plain)
     assert_close(speaker(h0, given=messages.symbols), messages)
+    with pytest.raises(RuntimeError, match="outside the alphabet"):
+        speaker(h0, given=messages.symbols - 100)
 
 
 def test_the_module_works_wherever_modules_do(engine):

@@ -11,7 +11,7 @@ from tests.conftest import CPU
 
 
 def world_of(meanings, sizes=None):
-    names = {f"a{place}": [] for place in range(len(meanings[0]))}
+    names = {f"a{place}": list("0123456789") for place in range(len(meanings[0]))}
     return World(names, meanings, sizes or [5] * len(meanings))
 
 
@@ -61,11 +61,24 @@ def test_zipf_gives_the_base_categories_each_rank_once_by_seed():
     assert split.training.distractor_weights.unique().tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("counts", [(2, 10), (3, 8), (2, 2, 6)])
+def test_parity_trains_on_every_value_of_unequal_attributes(counts):
+    world = world_of(list(itertools.product(*map(range, counts))))
+    require_possible(world, "parity")
+    for is_base in draw_split(list(range(6)), world, CPU).is_base:
+        trained = torch.tensor(world.meanings)[is_base]
+        assert tuple(len(column.unique()) for column in trained.T) == counts
+
+
 @pytest.mark.parametrize(
-    ("rule", "message"), [("parity", "only one category"), ("necessary", "differ in a0 alone")]
+    ("rule", "meanings", "message"),
+    [
+        ("parity", [(0, 0), (1, 1), (1, 2)], "only one category"),
+        ("parity", [(0, 0), (0, 1), (1, 0), (1, 1), (1, 2)], "never train on a1 2"),
+        ("necessary", [(0, 0), (1, 1)], "differ in a0 alone"),
+    ],
 )
-def test_a_split_that_some_seed_could_not_make_is_refused(rule, message):
-    sparse = world_of([(0, 0), (1, 1), (1, 2)])
-    require_possible(sparse, "none")
+def test_a_split_that_some_seed_could_not_make_is_refused(rule, meanings, message):
+    require_possible(world_of(meanings), "none")
     with pytest.raises(InputError, match=message):
-        require_possible(sparse, rule)
+        require_possible(world_of(meanings), rule)

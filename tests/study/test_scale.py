@@ -61,6 +61,16 @@ def test_a_report_never_mixes_folders_of_other_settings(engine, tmp_path):
         write_report([tmp_path / "1", tmp_path / "2"], tmp_path)
 
 
+def test_an_output_folder_and_a_report_hold_one_profile(engine, tmp_path):
+    brief = "seeds=1", "pretraining=none"
+    small(tmp_path, "quick", *brief).train()
+    with pytest.raises(InputError, match="cannot mix profiles"):
+        small(tmp_path, "quick", *brief, "name=other", "profile=compact").enrol()
+    small(tmp_path, "compact", *brief, "name=other", "profile=compact").train()
+    with pytest.raises(InputError, match="other is compact and small is quick"):
+        write_report([tmp_path / "quick", tmp_path / "compact"], tmp_path)
+
+
 def test_a_devices_failure_reaches_the_caller(engine, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(module, "choose_devices", lambda _: [CPU, CPU])
     with pytest.raises(ReproError, match="the worker for cpu failed"):

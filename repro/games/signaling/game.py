@@ -1,6 +1,5 @@
 """The signaling game, as a study sees it."""
 
-import time
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,6 +20,7 @@ from repro.games.signaling.settings import SignalingSettings
 from repro.games.signaling.step import stepper_for
 from repro.games.signaling.training import CohortTraining
 from repro.ops.backend import Engine
+from repro.records.record import Outcome
 from repro.records.store import Store
 
 # These are values in tensors, or spent before the game starts, so they may differ in a cohort.
@@ -94,18 +94,17 @@ class SignalingGame(Game[SignalingSettings]):
         pretrained = [[pretrained_encoder(recipe, workshop) for recipe in pair] for pair in pairs]
         cohort = make_cohort(runs, engine, pretrained, pair_of)
         training = CohortTraining(cohort, [store.checkpoint_path(run.id) for run in runs])
-        training.complete(runs, workshop)
 
-        finished = []
-        for index, run in enumerate(runs):
-            started = time.monotonic()
+        def conclude(index: int) -> Outcome:
+            run = runs[index]
             outcome = outcome_of(training, index)
             if outcome.reported_epoch is not None:
                 step = outcome.reported_epoch * run.settings.steps_per_epoch
                 best = training.at_best_epoch(index)
                 _save_agents(store.weights_path(run.id), best, pretrained[pair_of[index]], step)
-            finished.append(training.finished(index, outcome, time.monotonic() - started))
-        return finished
+            return outcome
+
+        return training.complete(runs, workshop, conclude)
 
 
 def _save_agents(path: Path, run: Cohort, pretrained: Sequence[EncoderState], step: int) -> None:

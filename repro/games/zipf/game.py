@@ -1,6 +1,5 @@
 """The Zipf game, as a study sees it."""
 
-import time
 from collections.abc import Hashable, Sequence
 
 from repro.games.checkpoints import save_tensors
@@ -13,6 +12,7 @@ from repro.games.zipf.settings import ZipfSettings
 from repro.games.zipf.step import stepper_for
 from repro.games.zipf.training import CohortTraining
 from repro.ops.backend import Engine
+from repro.records.record import Outcome
 from repro.records.store import Store
 
 # These are values in tensors, or only the report's, so they may differ in a cohort.
@@ -59,16 +59,15 @@ class ZipfGame(Game[ZipfSettings]):
     def train(self, runs: Sequence[ZipfRun], workshop: Workshop) -> list[Finished]:
         cohort, store = make_cohort(runs, workshop.engine), workshop.store
         training = CohortTraining(cohort, [store.checkpoint_path(run.id) for run in runs])
-        training.complete(runs, workshop)
 
-        finished = []
-        for index, run in enumerate(runs):
-            started = time.monotonic()
+        def conclude(index: int) -> Outcome:
+            run = runs[index]
             outcome = outcome_of(training, index, run.settings)
             if outcome.reported_epoch is not None:
                 weights = cohort.layout.unpack(training.reported["weights"])
                 step = outcome.reported_epoch * run.settings.steps_per_epoch
                 agents = {name: weight[index] for name, weight in weights.items()}
                 save_tensors(store.weights_path(run.id), agents, step)
-            finished.append(training.finished(index, outcome, time.monotonic() - started))
-        return finished
+            return outcome
+
+        return training.complete(runs, workshop, conclude)

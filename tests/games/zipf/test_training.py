@@ -61,12 +61,13 @@ def test_a_run_that_stops_early_is_reported_there_while_its_cohort_goes_on(engin
         assert last > 0.1 or outcome.reported_epoch == 30
 
 
-def test_stopping_and_carrying_on_changes_nothing(either_engine, tmp_path, monkeypatch):
+@pytest.mark.parametrize("stop_at", [19, 32])
+def test_stopping_and_carrying_on_changes_nothing(either_engine, tmp_path, monkeypatch, stop_at):
     run, stop, taken = small_run(agents="lazimpa"), threading.Event(), []
 
     def count(steps):
         taken.append(steps)
-        if sum(taken) == 19:
+        if sum(taken) == stop_at:
             stop.set()
 
     monkeypatch.setattr(loop, "STRETCH_SECONDS", 0)
