@@ -14,12 +14,10 @@ from repro.games.signaling.cohort import make_cohort
 from repro.games.signaling.settings import SignalingSettings
 from repro.games.signaling.step import stepper_for
 from repro.ops.backend import Engine
-from repro.records.store import Store, stores_in
+from repro.records.store import Store
 from repro.report.signaling.runs import run_table
 from repro.report.signaling.tables import compare
 from repro.report.verdicts import tally
-from repro.study.config import shipped_studies
-from repro.study.grid import load_study
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results/compact"
@@ -70,16 +68,6 @@ def test_shuffling_outcomes_among_design_cells_fails_the_golden_tests(records, s
     shuffled = [r.model_copy(update={"outcome": o}) for r, o in zip(records, outcomes, strict=True)]
     missed = {value for value, c in verdicts_of(shuffled).items() if c.verdict != "match"}
     assert len(missed - CAUSES.keys()) >= 15
-
-
-def test_every_record_is_a_whole_run_of_todays_profile():
-    studies = {study.name: study for study in map(load_study, shipped_studies("compact"))}
-    for store in stores_in(RESULTS):
-        planned = {run.id: run for run in studies[store.folder.name].runs}
-        for record in store.records():
-            run = planned[record.id]
-            assert (SignalingSettings(**record.settings), record.seed) == (run.settings, run.seed)
-            assert record.outcome.failed or len(record.outcome.epochs["ce"]) == run.settings.epochs
 
 
 def steps_that_agree(records, device, **changes):

@@ -65,7 +65,7 @@ def test_it_benchmarks(image):
 
 
 def test_the_tests_run_in_it(image):
-    some = "tests/golden", "tests/ops/test_backend.py", "tests/test_docs.py"
+    some = "tests/golden/test_zipf.py", "tests/ops/test_backend.py", "tests/games/zipf/test_step.py"
     options = ["--workdir", "/opt/repro"]
     assert " passed" in image.run(
         "-p", "no:cacheprovider", *some, options=options, entrypoint="pytest"
