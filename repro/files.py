@@ -20,7 +20,9 @@ def read_text(path: Path, max_bytes: int) -> str:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        raise InputError(
+            f"{path} is not UTF-8 text; save it as UTF-8 (in Excel, as CSV UTF-8)"
+        ) from error
 
 
 @contextmanager

@@ -51,8 +51,13 @@ def make_language(
     code = [tuple(symbols.setdefault(s, len(symbols) + 1) for s in message) for message in spoken]
     if len(symbols) > MAX_SYMBOLS:
         raise InputError(f"{len(symbols):,} distinct symbols pass the limit of {MAX_SYMBOLS:,}")
+    if end_mark is not None and not any(end_mark in message for message in messages):
+        notes.append(f"The end mark, {end_mark}, never occurs.")
     ended = (end_mark is None or len(m) > len(c) for m, c in zip(messages, code, strict=True))
     values = {name: list(dict.fromkeys(column)) for name, column in meanings.items()}
+    for name, labels in values.items():
+        if len(values) > 1 and len(labels) == len(code) > 2:
+            notes.append(f"{name} differs in every row, so it drowns the other attributes.")
     numbers = [{value: n for n, value in enumerate(labels)} for labels in values.values()]
     columns = [[n[v] for v in column] for n, column in zip(numbers, meanings.values(), strict=True)]
     return Language(

@@ -109,9 +109,8 @@ def _from_sheet(sheet: Sheet, end_mark: str | None) -> Language:
         notes.append("0 only ever ends a message, and was read as a symbol; see --end-mark.")
     if max(map(len, messages)) == 1:
         notes.append("No message has a space in it, so each is one symbol.")
-    for name, column in columns.items():
-        if len(columns) > 1 and len(set(column)) == len(column) > 2:
-            notes.append(f"{name} differs in every row, and still counts as an attribute.")
+    if columns:
+        notes.append(f"Attributes: {', '.join(columns)}. Delete any column that is no meaning.")
     return make_language(messages, columns, shares, end_mark, notes)
 
 

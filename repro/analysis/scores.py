@@ -11,7 +11,7 @@ from scipy.stats import entropy
 from repro.analysis.language import Language
 from repro.language import abbreviation, codes, correlation, disentanglement, topsim
 from repro.language.codes import Code
-from repro.language.corpus import Corpus, Integers
+from repro.language.corpus import Corpus, Integers, distinct_rows
 from repro.language.probes import FOLDS, probe_attributes
 from repro.language.rules import rules_for
 from repro.language.symbols import Symbols
@@ -84,7 +84,7 @@ def score_language(language: Language) -> Scores:
             "mean_steps": "with the end mark",
             "entropy": "of whole messages, in bits; each row counts once",
         },
-        reading=language.notes,
+        reading=list(language.notes),
     )
     for add in _structure, _probes, _symbol_statistics, _abbreviation:
         with warnings.catch_warnings():
@@ -124,12 +124,20 @@ def _structure(scores: Scores, language: Language) -> None:
     messages, meanings = language.messages, language.meanings
     why = "there is one attribute" if meanings.shape[1] == 1 else "no message differs from another"
     by_position, by_symbol = disentanglement.posdis, disentanglement.bosdis
-    scores.note("posdis", by_position(messages, meanings), "an ended message has no symbol", why)
+    scores.note(
+        "posdis", by_position(messages, meanings), "having ended is a value of a position", why
+    )
     scores.note("bosdis", by_symbol(messages, meanings), "without the end mark", why)
 
     why, said = "one of the two distances never varies", "all messages"
     cost = max(1, scores.mean_length / _SHORT)
-    if len(topsim.distinct_items(messages, meanings)[0]) * cost > EXACT_TOPSIM_ITEMS:
+    items = len(topsim.distinct_items(messages, meanings)[0])
+    if items < scores.messages:
+        scores.reading.append(
+            f"The {scores.messages:,} rows hold {items:,} distinct pairs of message and meaning. "
+            "Copies count as rows, which raises topsim and the probes even for a holistic language."
+        )
+    if items * cost > EXACT_TOPSIM_ITEMS:
         messages, meanings, said = _sample(language, int(TOPSIM_SAMPLE / cost))
     how = f"Spearman, of Levenshtein with Hamming distance; all pairs of {said}"
     scores.note("topsim", topsim.topsim(messages, meanings), how, why)
@@ -162,10 +170,9 @@ def _probes(scores: Scores, language: Language) -> None:
     counted = (
         "symbol" if len(symbols) < PROBE_SYMBOLS else f"the {PROBE_SYMBOLS} commonest symbols'"
     )
-    scores.notes["probes"] = (
-        f"a decision tree on {counted} counts, cross-validated in {FOLDS} folds of {said}; it "
-        f"needs {FOLDS} messages, a symbol, and 2 to {PROBE_VALUES} values"
-    )
+    how = f"a decision tree on {counted} counts, cross-validated in {FOLDS} folds of {said}"
+    needs = f"; it needs {FOLDS} messages, a symbol, and 2 to {PROBE_VALUES} values"
+    scores.notes["probes"] = how + needs * (None in scores.probes.values())
 
 
 def _symbol_statistics(scores: Scores, language: Language) -> None:
@@ -184,8 +191,13 @@ def _abbreviation(scores: Scores, language: Language) -> None:
         for name in "l_type", "l_token", "optimal_l_token", "p_shorter", "p_longer":
             scores.note(name, None, "", "there are no frequencies")
         return
-    scores.note("l_type", language.steps.mean(), "with the end mark")
-    scores.note("l_token", float(language.steps @ shares), "the same, weighted by frequency")
+    # An input is a meaning, however many rows it has, or the test would count it many times.
+    inputs = distinct_rows(language.meanings)[1] if language.attributes else np.arange(len(shares))
+    weights = np.where(np.bincount(inputs, shares)[inputs] > 0, shares, 1)
+    lengths = np.bincount(inputs, weights * language.steps) / np.bincount(inputs, weights)
+    shares = np.bincount(inputs, shares).astype(float)
+    scores.note("l_type", lengths.mean(), f"with the end mark, over {len(shares):,} inputs")
+    scores.note("l_token", float(lengths @ shares), "the same, weighted by frequency")
     optimal = None
     if scores.symbols >= 2:
         code = codes.optimal_code(len(shares), scores.symbols + 1)
@@ -193,5 +205,5 @@ def _abbreviation(scores: Scores, language: Language) -> None:
     how = "of the shortest code with these symbols"
     scores.note("optimal_l_token", optimal, how, "there are fewer than two symbols")
     count = min(abbreviation.REASSIGNMENTS, _LENGTHS_REASSIGNED // len(shares))
-    for name, p in abbreviation.randomisation_test(language.steps, shares, count)._asdict().items():
+    for name, p in abbreviation.randomisation_test(lengths, shares, count)._asdict().items():
         scores.note(name, p, f"of {count:,} reassignments of the lengths, ties included")

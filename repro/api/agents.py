@@ -39,8 +39,12 @@ class Agents:
     def choose(self, message: Sequence[int], pictures: Sequence[Picture]) -> list[float]:
         """The receiver's probability for each picture."""
         s = self._settings
-        if len(message) > s.max_len or not all(1 <= symbol <= s.symbols for symbol in message):
-            raise InputError(f"a message is up to {s.max_len} symbols, each from 1 to {s.symbols}")
+        if len(message) > s.max_len or not all(
+            symbol in range(1, s.alphabet) for symbol in message
+        ):
+            raise InputError(
+                f"a message is a list of up to {s.max_len} symbols, each from 1 to {s.symbols}"
+            )
         if isinstance(pictures, str) or len(pictures) == 0:
             raise InputError("choose takes a list of one or more pictures")
         steps = torch.tensor([[[*message, END][: s.max_len]]])
@@ -48,6 +52,8 @@ class Agents:
         return score(heard, self._see(self._receiver, pictures)[None]).flatten().softmax(0).tolist()
 
     def _see(self, agent: Weights, pictures: Sequence[Picture]) -> Tensor:
+        if not all(isinstance(picture, Picture) for picture in pictures):
+            raise InputError("a picture is a path or a Pillow image")
         side = self._settings.resolution
         pixels = [
             square_pixels(p, side) if isinstance(p, Image.Image) else read_image(Path(p), side)

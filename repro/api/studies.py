@@ -27,7 +27,7 @@ def run_study(
     assignment.enrol()
     assignment.train()
     sections = write_report([Path(out)], Path(out))
-    return next(section.findings.runs for section in sections if section.study == loaded.name)
+    return _with_booleans(next(s.findings.runs for s in sections if s.study == loaded.name))
 
 
 def load_runs(folder: str | Path) -> pd.DataFrame:
@@ -35,4 +35,10 @@ def load_runs(folder: str | Path) -> pd.DataFrame:
     store = Store(Path(folder))
     if not store.records():
         raise InputError(f"there are no records in {folder}; name a study's folder, as OUT/STUDY")
-    return section_of(store.folder.name, [store]).findings.runs
+    return _with_booleans(section_of(store.folder.name, [store]).findings.runs)
+
+
+def _with_booleans(runs: pd.DataFrame) -> pd.DataFrame:
+    """The files say yes and no, and in Python "no" would be true."""
+    switches = [name for name in runs.columns if runs[name].isin(["yes", "no"]).all()]
+    return runs.assign(**{name: runs[name] == "yes" for name in switches})

@@ -1,5 +1,6 @@
 """The `repro` command."""
 
+import io
 import logging
 import signal
 import sys
@@ -9,6 +10,7 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from repro import __version__
+from repro.cli.columns import printable
 from repro.cli.options import Device, TrainingOptions, with_training_options
 from repro.errors import ReproError
 
@@ -181,6 +183,8 @@ def render(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
     log = logging.getLogger("repro")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -200,5 +204,5 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"error: {message}", file=sys.stderr)
+    print(f"error: {printable(message)}", file=sys.stderr)
     sys.exit(status)

@@ -67,7 +67,7 @@ def _print_plans(assignment: Assignment, options: TrainingOptions) -> None:
     for plan in plans:
         print(announcement(plan))
         designs = [plan.study.design(run) for run in plan.study.runs]
-        print(f"  seeds: {designs[0].seed} to {designs[-1].seed}")
+        print(f"  seeds: {len({design.seed for design in designs})}, from {designs[0].seed}")
         for axis in plan.study.axes:
             values = dict.fromkeys(str(design.settings[axis]) for design in designs)
             print(f"  {axis}: {', '.join(values)}")

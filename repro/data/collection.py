@@ -76,6 +76,11 @@ def _from_folder(folder: Path) -> tuple[list[str], Labelled]:
         (files if file.suffix.lower() in SUFFIXES else others).append(file)
         if len(files) > MAX_PICTURES:
             raise InputError(f"it has more than the limit of {MAX_PICTURES:,} pictures")
+    for table in (
+        file for file in others if file.parent == folder and file.suffix.lower() == ".csv"
+    ):
+        if read_sheet(read_text(table, MAX_CSV_BYTES), _FILE_COLUMNS, MAX_PICTURES):
+            raise InputError(f"set pictures to {table} to use its labels, or else move it away")
     if others:
         log.warning("Left out, as not pictures: %s", some_of(sorted(map(str, others))))
     if not files:
@@ -89,7 +94,10 @@ def _from_folder(folder: Path) -> tuple[list[str], Labelled]:
     words = {file: file.stem.split("_") for file in loose}
     width = Counter(map(len, words.values())).most_common(1)[0][0]
     if odd := [f.name for f, w in words.items() if len(w) != max(width, 2) or not w[0].isdecimal()]:
-        raise InputError(f"these are not named as 12_cube_red_up_left_big.png is: {some_of(odd)}")
+        raise InputError(
+            "without class subfolders or a CSV of labels, files must be named as "
+            f"12_cube_red_up_left_big.png is, and these are not: {some_of(odd)}"
+        )
     names = [f"attribute{number}" for number in range(1, width)]
     is_authors = len(names) == len(ATTRIBUTES) and all(
         w[2] in ATTRIBUTES["color"] and w[5] in ATTRIBUTES["size"] for w in words.values()

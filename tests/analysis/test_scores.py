@@ -131,6 +131,21 @@ def test_the_permutation_test_counts_ties():
     assert score(PERFECT, A, end_mark=0).topsim_p == pytest.approx(1 / 3, abs=0.05)
 
 
+def test_repeated_rows_are_pointed_out_and_leave_the_zipf_measures_alone():
+    rows = [[1], [1, 2], [2, 2, 1], [2]], A, [8, 4, 0, 1]
+    once, thrice = (score(*(column * n for column in rows), end_mark=None) for n in (1, 3))
+    for name in "l_type", "l_token", "optimal_l_token":
+        assert getattr(thrice, name) == pytest.approx(getattr(once, name))
+    assert thrice.p_shorter == pytest.approx(once.p_shorter, abs=0.01)
+    assert (once.reading, "12 rows hold 4 distinct" in thrice.reading[0]) == ([], True)
+
+
+def test_a_useless_end_mark_or_attribute_is_pointed_out():
+    first, second = score(PERFECT, {"trial": range(4), "x": "aabb"}, end_mark="<eos>").reading
+    assert "never occurs" in first
+    assert second.startswith("trial differs in every row")
+
+
 def test_probes_are_held_out_even_when_the_file_is_sorted():
     meanings = list(itertools.product(range(8), range(5)))
     found = score([[10 + b, 20 + i] for i, (_, b) in enumerate(meanings)], meanings, end_mark=0)

@@ -17,6 +17,7 @@ def test_loaded_agents_say_what_the_record_says_and_understand_it(engine, tmp_pa
     cell = {"split": "none", "pretraining": "feature", "frozen": frozen}
     runs = run_study(write_study(tmp_path, OWN), tmp_path, cell)
     assert load_runs(tmp_path / "own").equals(runs)
+    assert runs[["frozen", "baseline", "failed"]].to_numpy().tolist() == [[frozen, True, False]]
     agents, files = load_agents(tmp_path / "own", runs["id"][0]), sorted(tmp_path.glob("flat/*"))
 
     (record,) = Store(tmp_path / "own").records()
@@ -28,6 +29,8 @@ def test_loaded_agents_say_what_the_record_says_and_understand_it(engine, tmp_pa
     assert agents.choose(agents.describe(blue), [red, blue])[0] < 0.1
     with pytest.raises(InputError, match="each from 1 to 16"):
         agents.choose([17], [red])
+    with pytest.raises(InputError, match="a path or a Pillow image"):
+        agents.describe(torch.zeros(16, 16, 3))
 
 
 def test_a_missing_run_or_folder_is_named(tmp_path):

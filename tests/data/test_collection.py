@@ -82,8 +82,12 @@ def test_pictures_are_named_by_content_and_not_by_place(tmp_path):
     ("damage", "message"),
     [
         (lambda flat: (flat / "0_red_top.png").unlink(), "red top has 4"),
-        (lambda flat: draw(flat / "stray.png"), "not named as .*stray.png"),
+        (lambda flat: draw(flat / "stray.png"), "must be named as .*stray.png"),
         (lambda flat: draw(flat / "sub/1.png"), "subfolders of pictures"),
+        (
+            lambda flat: shutil.copy(flat.parent / "labels.csv", flat),
+            "set pictures to .*labels.csv",
+        ),
         (lambda flat: [f.unlink() for f in flat.iterdir()], "has no pictures"),
     ],
 )

@@ -37,7 +37,7 @@ def comparisons(runs):
 
 
 @pytest.mark.parametrize(
-    "line", REPORTED.itertuples(), ids=lambda r: f"{r.table}/{r.code}/{r.alphabet:g}/{r.metric}"
+    "line", [*REPORTED.itertuples()], ids=lambda r: f"{r.table}/{r.code}/{r.alphabet:g}/{r.metric}"
 )
 def test_a_value_matches_unless_it_needs_the_full_game(comparisons, line):
     found = comparisons[line.Index]

@@ -10,7 +10,7 @@ from repro.report.claims import claim_tables
 from repro.report.findings import Findings
 from repro.report.runs import axes_of, only_converged, outcomes_line
 from repro.report.signaling import charts, claims, lexicon, tables
-from repro.report.signaling.runs import CONVERGED_CE, DESIGN, label, run_table, select, tabulated
+from repro.report.signaling.runs import CONVERGED_CE, DESIGN, run_table, select, tabulated
 from repro.report.verdicts import tally
 
 DESIGN_CELLS = 112
@@ -18,6 +18,10 @@ DESIGN_CELLS = 112
 _METHOD = (
     f"A run is reported at its epoch of highest c.e. (ce), and has converged (cvg) if that is "
     f"{CONVERGED_CE} or more. Means are over converged runs; low and high bound a 95% interval."
+)
+_FEW_PICTURES = (
+    "Evaluation draws again and again from the fifth of each category that was held out. With few "
+    "pictures, its metrics rest on few, and even cross-validated probes have seen them."
 )
 _NOTATION = (
     "P is pretraining, F a frozen encoder, A adversarial sampling, H the entropy term, "
@@ -36,7 +40,8 @@ def report_signaling(records: Sequence[Record]) -> Findings:
         drawn.insert(0, charts.convergence_by_rate(runs))
     if study == "signaling-lr" and axes == ["learning_rate"]:
         found += claim_tables([claims.learning_rate_claim(runs)], records[0].profile)
-    findings = Findings(headline, [_METHOD], runs, [], found, drawn)
+    notes = [_METHOD, *([_FEW_PICTURES] if records[0].settings.get("pictures") else [])]
+    findings = Findings(headline, notes, runs, [], found, drawn)
     is_side_study = study in ("signaling-lr", "signaling-sensitivity")
     return findings if is_side_study else _with_lexicon(findings, records)
 
@@ -78,8 +83,7 @@ def _with_lexicon(findings: Findings, records: Sequence[Record]) -> Findings:
     language = record.outcome.lexicon
     if language is None:
         return findings
-    design = label({choice: best[choice] for choice in DESIGN})
-    run = f"the run with the highest c.e. ({design}, seed {best['seed']}, c.e. {best['ce']:.3f})"
+    run = f"the run with the highest c.e., {best['ce']:.3f} ({record.label})"
     return replace(
         findings,
         charts=[*findings.charts, lexicon.symbol_chart(language, run)],

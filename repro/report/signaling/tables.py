@@ -103,7 +103,7 @@ def conventions_table(runs: pd.DataFrame) -> Table:
 def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
     probes = [c for c in runs.columns if f"{c}_cv" in runs.columns][:_PROBES_SHOWN]
     lengths = ["length", *(["l_type", "l_token"] if "l_token" in runs.columns else [])]
-    others, rows = ["accuracy", "mixed_ce", *probes, "mfc", *lengths], []
+    others, rows = ["accuracy", "gen_ce", "mixed_ce", *probes, "mfc", *lengths], []
     for values, cell in runs.groupby(list(axes)) if axes else [((), runs)]:
         ce = estimate(cell, "ce")
         rows.append(
@@ -112,10 +112,11 @@ def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
                 **dict(zip(axes, map(str, values), strict=True)),
                 "runs": len(cell),
                 "cvg": estimate(cell, "cvg").value,
+                "ce, all runs": cell.reindex(columns=["ce"])["ce"].mean(),
                 "ce": ce.value,
                 "ce low": ce.low,
                 "ce high": ce.high,
                 **{metric: estimate(cell, metric).value for metric in others},
             }
         )
-    return Table("summary", "Results by setting", pd.DataFrame(rows))
+    return Table("summary", "Results by setting: means of converged runs", pd.DataFrame(rows))

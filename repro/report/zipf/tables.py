@@ -22,6 +22,7 @@ _TITLES = {
     "anti-efficient-a1": "The 2019 lengths at N = 1000, second-hand and unchecked",
 }
 _STUDY_OF_TABLE = {"lazimpa-1": "zipf", "anti-efficient-a1": "zipf-2019"}
+_NAMES = {"natural": "natural (letters, no end mark)"}
 _RANKS_SHOWN = 10
 
 
@@ -80,7 +81,7 @@ def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
     measures = "l_type", "l_token", "l_eff", "rho_inf"
     rows += [
         {
-            "code": kind if len(found) == 1 else f"{kind}, {channel.title}",
+            "code": _NAMES.get(kind, kind) + (f", {channel.title}" if len(found) > 1 else ""),
             **{metric: channel.estimate(kind, metric).value for metric in measures},
         }
         for channel in found
