@@ -21,4 +21,4 @@ def report_and_print(folders: Sequence[Path], out: Path | None) -> None:
         print(f"{table.title} ({section.source})")
         print_columns([table.header, *table.rows])
         print(f"\nAll its tables: {out / section.study / 'tables'}\n")
-    print(f"Report: {out / 'report.html'}")
+    print(f"Report: {out / 'report.html'}", flush=True)  # before any warning that follows
