@@ -28,7 +28,7 @@ LONGER = "--set", "epochs=12", "--set", "steps_per_epoch=120", "--set", "adversa
 
 @pytest.fixture(scope="module")
 def command(tmp_path_factory, engine):
-    return "run", write_study(tmp_path_factory.mktemp("study")), *LONGER, "--out"
+    return "run", write_study(tmp_path_factory.mktemp("study")), *LONGER, "--workers", "2", "--out"
 
 
 @pytest.fixture(scope="module")
