@@ -59,11 +59,6 @@ def require_fit(store: Store, designs: Sequence[Design]) -> None:
         )
 
 
-def rosters_in(folder: Path) -> list[Store]:
-    candidates = map(Store, [folder, *sorted(folder.glob("*/"))])
-    return [store for store in candidates if _path(store).exists()]
-
-
 def _path(store: Store) -> Path:
     return store.folder / ".roster.json"
 

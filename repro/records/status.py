@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from repro.errors import InputError
 from repro.records.checkpoint import saved_step
-from repro.records.roster import Planned, read_roster, rosters_in
-from repro.records.store import Store, stores_in
+from repro.records.roster import Planned, read_roster
+from repro.records.store import Store, possible_stores
 
 
 class Running(NamedTuple):
@@ -25,7 +25,7 @@ class Status(NamedTuple):
 
 
 def statuses(folder: Path) -> list[Status]:
-    stores = sorted({*stores_in(folder), *rosters_in(folder)}, key=lambda store: store.folder)
+    stores = [s for s in possible_stores(folder) if s.record_paths() or read_roster(s)]
     if not stores:
         raise InputError(f"there is no study in {folder}")
     return [_status(store) for store in stores]

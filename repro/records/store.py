@@ -75,10 +75,14 @@ class Store:
                     path.unlink(missing_ok=True)
 
 
+def possible_stores(folder: Path) -> list[Store]:
+    """`folder` may be one study's, or an output folder of several."""
+    return [Store(path) for path in [folder, *sorted(folder.glob("*/"))]]
+
+
 def stores_in(folder: Path) -> list[Store]:
     """The studies with records in an output folder, or the one study that `folder` is."""
-    candidates = map(Store, [folder, *sorted(folder.glob("*/"))])
-    return [store for store in candidates if store.record_paths()]
+    return [store for store in possible_stores(folder) if store.record_paths()]
 
 
 def difference(runs: Sequence[Design]) -> str | None:
