@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+import pandas as pd
+
 from repro.errors import InputError
 
 _DELIMITERS = ",;\t"
@@ -68,17 +70,23 @@ def require_filled(sheet: Sheet, names: Iterable[str]) -> None:
             raise InputError(f"line {sheet.lines[sheet.columns[name].index('')]} has no {name}")
 
 
-def as_text(cell: object) -> object:
+def csv_of(frame: pd.DataFrame) -> str:
+    """No text in it can run as a spreadsheet's formula."""
+    safe = frame.astype(object).map(_as_text).astype(frame.dtypes)
+    return safe.to_csv(index=False, header=[str(_as_text(name)) for name in frame.columns])
+
+
+def _as_text(cell: object) -> object:
     """Keeps a spreadsheet from running a label as a formula.
 
-    >>> as_text("=1+1"), as_text("red"), as_text(-1)
+    >>> _as_text("=1+1"), _as_text("red"), _as_text(-1)
     ("'=1+1", 'red', -1)
     """
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
 def _as_typed(cell: str) -> str:
-    """This undoes `as_text`."""
+    """This undoes `_as_text`."""
     is_guarded = cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS)
     return unicodedata.normalize("NFC", cell[is_guarded:])
 

@@ -7,8 +7,9 @@ import pandas as pd
 from repro.analysis.language import Language
 from repro.analysis.scores import Scores
 from repro.errors import InputError
+from repro.language.export import labelled, language_csv
 from repro.report.pages import render_page
-from repro.report.tables import Table, csv_of
+from repro.report.tables import Table
 
 MEANINGS_SHOWN, MESSAGES_SHOWN = 300, 3
 
@@ -40,16 +41,10 @@ def page(name: str, language: Language, scores: Scores) -> str:
 
 
 def as_csv(language: Language) -> str:
-    columns: dict[str, object] = {"message": _spelled(language)}
     if any(len(symbol.split()) != 1 for symbol in language.symbols):
         raise InputError("a CSV cannot hold a symbol that is empty or has a space")
-    for (name, labels), column in zip(
-        language.attributes.items(), language.meanings.T, strict=True
-    ):
-        columns["message label" if name == "message" else name] = [labels[n] for n in column]
-    if language.frequencies is not None:
-        columns["frequency"] = language.frequencies
-    return csv_of(pd.DataFrame(columns))
+    meanings = labelled(language.attributes, language.meanings.tolist())
+    return language_csv(map(str.split, _spelled(language)), meanings, language.frequencies)
 
 
 def _lexicon(language: Language) -> Table:

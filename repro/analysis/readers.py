@@ -11,6 +11,7 @@ from repro.analysis.language import MAX_MESSAGES, Language, columns_of, make_lan
 from repro.errors import InputError, naming
 from repro.files import read_text
 from repro.language.codes import frequencies
+from repro.language.export import labelled
 from repro.records.record import read_record
 from repro.spreadsheet import Sheet, read_sheet, require_filled
 
@@ -56,10 +57,7 @@ def _from_record(path: Path) -> Language:
         shares = frequencies(len(messages), str(record.settings["distribution"]))
         return make_language(messages, {}, shares, end_mark=0)
     rows = np.repeat(np.arange(len(messages)), counts)
-    columns = {
-        name: [labels[meanings[row][place]] for row in rows]
-        for place, (name, labels) in enumerate(lexicon.attributes.items())
-    }
+    columns = labelled(lexicon.attributes, [meanings[row] for row in rows])
     return make_language([messages[row] for row in rows], columns, end_mark=0)
 
 

@@ -20,10 +20,13 @@ def run_study(
     device: str = "auto",
     backend: str = "auto",
     workers: int | None = None,
+    messages_every: int | None = None,
 ) -> pd.DataFrame:
     """As `repro run`, with `settings` for `--set`. Returns every run in the study's folder."""
     loaded = load_study(Path(study), [f"{key}={value}" for key, value in (settings or {}).items()])
-    assignment = Assignment([loaded], Path(out), device, backend, workers)
+    assignment = Assignment(
+        [loaded], Path(out), device, backend, workers, messages_every=messages_every
+    )
     assignment.enrol()
     assignment.train()
     sections = write_report([Path(out)], Path(out))

@@ -29,6 +29,9 @@ class TrainingOptions:
         str | None, Option(metavar="I/N", help="Train only part I of N, counted from 1.")
     ] = None
     tensorboard: Annotated[bool, Option("--tensorboard", help="Write TensorBoard logs.")] = False
+    messages_every: Annotated[
+        int | None, Option(min=1, metavar="K", help="Write every K-th epoch's messages as CSV.")
+    ] = None
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the runs, memory and time, and train nothing.")
     ] = False

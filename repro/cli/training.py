@@ -26,9 +26,8 @@ def train_and_report(studies: Sequence[Study], options: TrainingOptions) -> None
     _refuse_unused(options)
     choose_devices(options.device)
     out = options.out or container.default_output() / studies[0].profile
-    assignment = Assignment(
-        studies, out, options.device, options.backend, options.workers, options.tensorboard
-    )
+    how = options.device, options.backend, options.workers
+    assignment = Assignment(studies, out, *how, options.tensorboard, options.messages_every)
     if options.shard:
         assignment = assignment.share(*_parse_shard(options.shard))
     if not assignment.studies:

@@ -2,6 +2,7 @@
 
 import math
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from repro.files import write_text
 from repro.games.checkpoints import load_into, save_tensors
 from repro.games.loop import drive, wait_for
 from repro.games.protocol import Finished, Run, Stopped, Workshop
@@ -62,7 +64,7 @@ class EpochTraining(ABC):
         device, R = cohort.engine.device, len(cohort)
         self._runs, self._stepper, self._state = cohort, stepper, state
         self._checkpoints = checkpoints
-        self._listeners: Sequence[Callable[[int, dict[str, float]], None]] = ()
+        self._after_epoch: Callable[[int], None] = lambda epoch: None
         self.steps_per_epoch = stepper.log.shape[1]
         self.total_steps = epochs * self.steps_per_epoch
         first_losses = min(FIRST_LOSSES, self.total_steps)
@@ -82,12 +84,17 @@ class EpochTraining(ABC):
     @abstractmethod
     def review(self, runs: slice, epoch: int) -> Review: ...
 
+    @abstractmethod
+    def messages(self, run: Run[Any], index: int, epoch: int) -> str:
+        """What the run at `index` said in the review of the epoch just ended, as our CSV."""
+
     def complete(
         self, runs: Sequence[Run[Any]], workshop: Workshop, conclude: Callable[[int], Outcome]
     ) -> list[Finished]:
         """Trains to the end. `conclude` then measures one run, and saves its weights."""
-        if workshop.on_epoch:
-            self._listeners = [partial(workshop.on_epoch, run) for run in runs]
+        if workshop.on_epoch or workshop.messages_every:
+            # Held weakly: a cycle would keep a finished training's memory alive.
+            self._after_epoch = partial(EpochTraining._publish, weakref.proxy(self), runs, workshop)
         drive(self, workshop)
         finished = []
         for run, (stepping, evaluating) in enumerate(self.journal.seconds.tolist()):
@@ -139,11 +146,20 @@ class EpochTraining(ABC):
             self._note(runs, epoch, self.review(runs, epoch))
         if self._runs.engine.backend == "native":
             check_faults(self._runs.engine.device)
-        for listener, row in zip(self._listeners, self.journal.epochs[:, epoch], strict=False):
-            if row[0].isfinite():
-                listener(epoch + 1, dict(zip(self.columns, row.tolist(), strict=True)))
+        self._after_epoch(epoch)
         if self.journal.ended.all():
             self.step = self.total_steps
+
+    def _publish(self, runs: Sequence[Run[Any]], workshop: Workshop, epoch: int) -> None:
+        rows, number = self.journal.epochs[:, epoch].tolist(), epoch + 1
+        for index, (run, row) in enumerate(zip(runs, rows, strict=True)):
+            if not math.isfinite(row[0]):
+                continue
+            if workshop.on_epoch:
+                workshop.on_epoch(run, number, dict(zip(self.columns, row, strict=True)))
+            if workshop.messages_every and number % workshop.messages_every == 0:
+                path = workshop.store.messages_path(run.id, number)
+                write_text(path, self.messages(run, index, epoch))
 
     def _note(self, runs: slice, epoch: int, review: Review) -> None:
         journal, log = Journal(*(tensor[runs] for tensor in self.journal)), self._stepper.log[runs]

@@ -45,6 +45,7 @@ class Workshop:
     stop: threading.Event = field(default_factory=threading.Event)
     on_steps: Callable[[int], None] = lambda steps: None
     on_epoch: OnEpoch | None = None
+    messages_every: int | None = None  # epochs
 
 
 class Stopped(Exception):

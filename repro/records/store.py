@@ -24,6 +24,9 @@ class Store:
     def weights_path(self, run_id: str) -> Path:
         return self.folder / "weights" / f"{run_id}.safetensors"
 
+    def messages_path(self, run_id: str, epoch: int) -> Path:
+        return self.folder / "messages" / run_id / f"epoch-{epoch:04}.csv"
+
     def encoder_path(self, encoder_id: str) -> Path:
         """Pretrained encoders serve every study in the output folder."""
         return self.folder.parent / ".encoders" / f"{encoder_id}.safetensors"

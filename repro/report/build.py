@@ -14,7 +14,7 @@ from repro.records.store import Store, difference, require_one_profile, stores_i
 from repro.report.findings import Findings, counted
 from repro.report.pages import render_page
 from repro.report.registry import REPORTERS
-from repro.report.tables import csv_of
+from repro.spreadsheet import csv_of
 
 _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "high", "n", "verdict"]
 

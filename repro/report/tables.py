@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from repro.spreadsheet import as_text
+from repro.spreadsheet import csv_of
 
 _MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|&])")
 _LATEX_SPECIAL = {
@@ -65,12 +65,6 @@ class Table:
 
     def csv(self, profile: str) -> str:
         return csv_of(self.frame.assign(profile=profile))
-
-
-def csv_of(frame: pd.DataFrame) -> str:
-    """No text in it can run as a spreadsheet's formula."""
-    safe = frame.astype(object).map(as_text).astype(frame.dtypes)
-    return safe.to_csv(index=False, header=[str(as_text(name)) for name in frame.columns])
 
 
 def _show(column: str, value: object) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro import extras
+from repro.errors import InputError
 from repro.ops.backend import choose_devices, choose_engine, require_backend
 from repro.records.record import read_record
 from repro.records.roster import Planned, enrol
@@ -28,11 +29,14 @@ class Assignment:
     backend: str = "auto"
     workers: int | None = None
     tensorboard: bool = False
+    messages_every: int | None = None
 
     def __post_init__(self) -> None:
         require_backend(self.backend)
         if self.tensorboard:
             extras.require("tensorboard")
+        if self.messages_every is not None and self.messages_every < 1:
+            raise InputError(f"messages_every must be 1 or more, not {self.messages_every}")
 
     def share(self, index: int, count: int) -> "Assignment":
         parts = (study.share(index, count) for study in self.studies)
@@ -54,6 +58,7 @@ class Assignment:
             designs = [(study.design(run), study.game.steps(run.settings)) for run in study.runs]
             runs = {design.id: Planned(design.label, steps) for design, steps in designs}
             enrol(self.store(study), designs[0][0], runs)
+            self._warn_of_past_messages(study)
 
     def plans(self) -> list[Plan]:
         """For one device. Each game's main study comes first, and then the shortest."""
@@ -81,7 +86,17 @@ class Assignment:
                     from repro.study.tensorboard import EpochLogs
 
                     logs = stack.enter_context(closing(EpochLogs(plan.study, plan.store)))
-                execute(plan, stack.enter_context(display(plan.study.name, plan.runs)), logs)
+                on_progress = stack.enter_context(display(plan.study.name, plan.runs))
+                execute(plan, on_progress, logs, self.messages_every)
+
+    def _warn_of_past_messages(self, study: Study) -> None:
+        if not (first := self.messages_every):
+            return
+        store = self.store(study)
+        finished = (run.id for run in study.runs if store.is_finished(run.id))
+        if lacking := sum(not store.messages_path(run, first).exists() for run in finished):
+            advice = "are not trained again, so get no messages; choose another --out for those"
+            log.warning("%s: finished runs (%d) %s.", study.name, lacking, advice)
 
 
 def announcement(plan: Plan) -> str:

@@ -24,6 +24,7 @@ def execute(
     plan: Plan,
     on_progress: Callable[[Progress], None] = lambda _: None,
     on_epoch: OnEpoch | None = None,
+    messages_every: int | None = None,
 ) -> None:
     """On any exception, Ctrl-C included, the other workers save and stop before it goes on."""
     stop, started = threading.Event(), time.monotonic()
@@ -35,7 +36,8 @@ def execute(
         def count(steps: int) -> None:
             steps_done[index] += steps
 
-        while not plan.jobs[index].work(Workshop(plan.engine, plan.store, stop, count, on_epoch)):
+        workshop = Workshop(plan.engine, plan.store, stop, count, on_epoch, messages_every)
+        while not plan.jobs[index].work(workshop):
             if not patient:
                 return index
             if stop.wait(_REPORT_SECONDS):

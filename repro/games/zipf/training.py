@@ -10,9 +10,12 @@ from repro.games.epochs import EpochTraining, Review
 from repro.games.lstm import hear
 from repro.games.weights import Weights, linear, under
 from repro.games.zipf.agents import name
-from repro.games.zipf.cohort import Cohort
+from repro.games.zipf.cohort import Cohort, ZipfRun
 from repro.games.zipf.objective import StepLog
 from repro.games.zipf.step import stepper_for
+from repro.games.zipf.untrained import code_of
+from repro.language.codes import frequencies
+from repro.language.export import language_csv
 from repro.ops.native import Backend
 from repro.ops.speak import Speech
 
@@ -54,3 +57,8 @@ class CohortTraining(EpochTraining):
         ]
         enough = cohort.settings.stop_accuracy * cohort.settings.n_inputs
         return Review(metrics, is_reported=True, is_last=correct.sum(1).double() > enough)
+
+    def messages(self, run: ZipfRun, index: int, epoch: int) -> str:
+        cohort, s = self.cohort[index : index + 1], run.settings
+        code = code_of(greedy_code(cohort, cohort.layout.unpack(cohort.state.weights)))
+        return language_csv(code, {}, frequencies(s.n_inputs, s.distribution))
