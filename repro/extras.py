@@ -4,16 +4,16 @@ from importlib.util import find_spec
 
 from repro.errors import InputError
 
-# Each extra, with a module that shows it is installed, and what it is for.
+# Each extra, with the modules that show it is installed, and what it is for.
 EXTRAS = {
-    "slurm": ("submitit", "--executor slurm"),
-    "tensorboard": ("tensorboard", "--tensorboard"),
-    "vpython": ("vpython", "--backend vpython"),
+    "slurm": (["submitit"], "--executor slurm"),
+    "tensorboard": (["tensorboard"], "--tensorboard"),
+    "vpython": (["vpython", "playwright"], "--backend vpython"),
 }
 
 
 def is_installed(extra: str) -> bool:
-    return find_spec(EXTRAS[extra][0]) is not None
+    return all(map(find_spec, EXTRAS[extra][0]))
 
 
 def remedy(extra: str) -> str:
@@ -22,5 +22,5 @@ def remedy(extra: str) -> str:
 
 def require(extra: str) -> None:
     if not is_installed(extra):
-        module, use = EXTRAS[extra]
-        raise InputError(f"{use} needs {module}: {remedy(extra)}")
+        modules, use = EXTRAS[extra]
+        raise InputError(f"{use} needs {' and '.join(modules)}: {remedy(extra)}")

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,12 +38,14 @@ def read_collection(path: Path) -> Collection:
     text = None if path.is_dir() else read_text(path, MAX_CSV_BYTES)
     with naming(path):
         names, labelled = _from_folder(path) if text is None else _from_csv(text, path.parent)
-        world, files = _categorise(names, labelled)
+        _, files = _categorise(names, labelled)  # refuses an unfit set before reading any of it
         if missing := [
             str(file) for file in files if not (file.is_file() and os.access(file, os.R_OK))
         ]:
             raise InputError(f"these are missing or unreadable: {some_of(missing)}")
-    contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+        hashes = {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+        world, files = _categorise(names, _without_copies(labelled, hashes))
+    contents = [hashes[file] for file in files]
     return Collection(world, files, digest([list(world.attributes), world, contents]))
 
 
@@ -111,6 +113,17 @@ def _visible_files(folder: Path) -> Iterator[Path]:
             yield from _visible_files(entry) if entry.is_dir() else [entry]
 
 
+def _without_copies(labelled: Labelled, hashes: Mapping[Path, str]) -> Labelled:
+    """A copy could be trained on while its original is held out. The shortest path stays."""
+    originals: dict[tuple[str, ...], Path] = {}
+    for file, labels in sorted(labelled, key=lambda item: (len(str(item[0])), item[0])):
+        originals.setdefault((hashes[file], *labels), file)
+    kept = set(originals.values())
+    if copies := sorted(str(file) for file in hashes.keys() - kept):
+        log.warning("Left out, as copies of others in their category: %s", some_of(copies))
+    return [(file, labels) for file, labels in labelled if file in kept]
+
+
 def _categorise(names: list[str], labelled: Labelled) -> tuple[World, list[Path]]:
     if len(names) > MAX_ATTRIBUTES:
         raise InputError(f"it has more than the limit of {MAX_ATTRIBUTES} attributes")
@@ -133,7 +146,7 @@ def _categorise(names: list[str], labelled: Labelled) -> tuple[World, list[Path]
         for category, size in enumerate(world.sizes)
         if not SMALLEST_CATEGORY <= size <= LARGEST_CATEGORY
     ]:
-        needs = f"needs {SMALLEST_CATEGORY} to {LARGEST_CATEGORY:,} pictures"
+        needs = f"needs {SMALLEST_CATEGORY} to {LARGEST_CATEGORY:,} distinct pictures"
         raise InputError(f"{rule}, and {needs}: {some_of(unfit)}")
     return world, [
         file for meaning in meanings for file in sorted(members[meaning], key=_by_number)

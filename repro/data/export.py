@@ -19,7 +19,12 @@ def study_scenes(per_category: int, values: int = 2) -> tuple[list[str], Scenes]
         "_".join(words[i] for words, i in zip(ATTRIBUTES.values(), meaning, strict=True))
         for meaning in meanings_of(values)
     ]
-    names = [f"{i}_{labels[i // per_category]}.png" for i in range(len(labels) * per_category)]
+    # A scene keeps its name whatever `per_category` is, so a larger set replaces a trial's files.
+    names = [
+        f"{turn * len(labels) + category}_{label}.png"
+        for category, label in enumerate(labels)
+        for turn in range(per_category)
+    ]
     return names, draw_scenes(per_category, SCENE_SEED, values)
 
 

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO, cast
 
 from PIL import Image, PngImagePlugin
 
@@ -78,9 +79,10 @@ def _studio() -> Iterator[Callable[[Scene], Image.Image]]:
                 env=os.environ | {"VPYTHON_NO_LAUNCH_BROWSER": "1", "VPYTHON_HTTP_PORT": str(port)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
-                text=True,
+                bufsize=0,  # or closing the pipe to a dead stage would raise again
             )
         )
+        orders = cast("IO[bytes]", stage.stdin)
         _wait_for(port, stage)
         try:
             chromium = stack.enter_context(sync_playwright()).chromium
@@ -92,7 +94,7 @@ def _studio() -> Iterator[Callable[[Scene], Image.Image]]:
             def draw(scene: Scene) -> Image.Image:
                 page.wait_for_timeout(_PAUSE_MILLISECONDS)
                 with page.expect_download() as capture:
-                    print(json.dumps(scene), file=stage.stdin, flush=True)
+                    orders.write(f"{json.dumps(scene)}\n".encode())
                 with Image.open(capture.value.path()) as captured:
                     picture = captured.convert("RGB")
                 capture.value.delete()
@@ -104,7 +106,7 @@ def _studio() -> Iterator[Callable[[Scene], Image.Image]]:
             raise ReproError(f"vpython stopped ({reason}); the same command carries on") from error
 
 
-def _wait_for(port: int, stage: subprocess.Popen[str]) -> None:
+def _wait_for(port: int, stage: subprocess.Popen[bytes]) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while stage.poll() is None and time.monotonic() < deadline:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):

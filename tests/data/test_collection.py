@@ -6,6 +6,7 @@ from PIL import Image
 
 from repro.data import collection
 from repro.data.collection import read_collection
+from repro.data.export import study_scenes
 from repro.data.images import read_image
 from repro.data.pictures import Collected
 from repro.errors import InputError
@@ -146,3 +147,25 @@ def test_a_picture_is_turned_upright_and_laid_on_white(tmp_path):
     exif[274] = 6  # to be turned clockwise
     image.save(tmp_path / "a.png", exif=exif)
     assert read_image(tmp_path / "a.png", 2)[..., 0].tolist() == [[255, 0], [255, 255]]
+
+
+def test_copies_within_a_category_are_left_out(tmp_path, caplog):
+    write_pictures(tmp_path)
+    flat = tmp_path / "flat"
+    clean = read_collection(flat)
+    shutil.copy(flat / "0_red_top.png", flat / "100_red_top.png")
+    assert read_collection(flat) == clean
+    assert "100_red_top.png" in caplog.text
+
+    (flat / "1_red_top.png").unlink()
+    with pytest.raises(InputError, match=r"distinct pictures: .* has 4"):
+        read_collection(flat)
+
+
+def test_a_scene_has_one_name_in_a_trial_and_in_the_full_set():
+    def places(per_category):
+        names, scenes = study_scenes(per_category)
+        return dict(zip(names, scenes.position.tolist(), strict=True))
+
+    assert len(places(6)) == 6 * 32
+    assert places(2).items() <= places(6).items()

@@ -12,6 +12,7 @@ from repro.data.export import export, study_scenes
 from repro.data.raycast import render
 from repro.data.scenes import draw_scenes
 from repro.data.with_vpython import export_with_vpython, find_browser
+from repro.errors import ReproError
 from tests.conftest import CPU
 
 pytestmark = pytest.mark.skipif(
@@ -43,3 +44,21 @@ def test_it_carries_on_skips_only_what_is_right_and_fills_a_studys_folder(tmp_pa
     monkeypatch.setattr(with_vpython, "_studio", None)
     export_with_vpython(*ten)
     assert read_collection(tmp_path).world[::2] == ({"size": ["big", "small"]}, [5, 5])
+
+
+def test_a_dead_vpython_is_named(tmp_path, monkeypatch):
+    stages, wait_for = [], with_vpython._wait_for
+
+    def remembered(port, stage):
+        stages.append(stage)
+        wait_for(port, stage)
+
+    def killed(path):
+        stages[0].kill()
+        stages[0].wait()
+        return path.open("wb")
+
+    monkeypatch.setattr(with_vpython, "_wait_for", remembered)
+    monkeypatch.setattr(with_vpython, "atomic_write", killed)
+    with pytest.raises(ReproError, match=r"vpython stopped .* the same command carries on"):
+        export_with_vpython(*study_scenes(1), tmp_path)
