@@ -1,11 +1,14 @@
 import pandas as pd
 import pytest
 
+from repro.records.store import Store
 from repro.report.claims import claim_tables
 from repro.report.zipf.claims import trained_claims
 from repro.report.zipf.references import Channel
+from repro.report.zipf.reporter import report_zipf
 from repro.report.zipf.runs import run_table
-from repro.report.zipf.tables import compare
+from repro.report.zipf.tables import compare, summary_table
+from tests.golden.test_signaling import RESULTS
 from tests.records.made_up import made_up
 from tests.report.test_report import report
 
@@ -82,3 +85,44 @@ def test_a_study_in_which_every_run_failed_is_still_reported(tmp_path):
     findings = report(tmp_path, [zipf_record(profile="quick", n_inputs=10)])
     assert "0 of 1 run succeeded. 1 failed" in findings.headline
     assert set(pd.read_csv(tmp_path / "zipf/comparison.csv")["verdict"]) == {"not judged"}
+
+
+@pytest.fixture(scope="module")
+def trained():
+    """Successful runs, by their kind of agents."""
+    records = Store(RESULTS / "zipf").records()
+    return {r.settings["agents"]: r for r in records if r.outcome.metrics["accuracy"] == 1}
+
+
+def varied(record, **settings):
+    changes = {"study": "mine", "axes": ["agents", *settings], "id": f"{record.id}{settings}"}
+    return record.model_copy(update={**changes, "settings": record.settings | settings})
+
+
+def test_a_cell_has_the_legends_colour_in_every_panel(trained):
+    cells = {10: ["impatient", "lazimpa"], 11: ["lazimpa"]}
+    records = [varied(trained[kind], alphabet=a) for a, kinds in cells.items() for kind in kinds]
+    for chart in report_zipf(records).charts:
+        drawn = {(x.get_label(), x.get_color()) for panel in chart.figure.axes for x in panel.lines}
+        assert {pair for pair in drawn if pair[0] in trained} == {
+            ("impatient", "C0"),
+            ("lazimpa", "C1"),
+        }
+
+
+def test_a_chart_says_what_it_pools_and_a_note_gives_the_exact_threshold(trained):
+    sweep = [{"speaker_entropy": n / 10, "success_accuracy": 0.995} for n in range(9)]
+    findings = report_zipf([varied(trained["lazimpa"], **settings) for settings in sweep])
+    assert all("pooled over speaker_entropy" in chart.caption for chart in findings.charts)
+    assert "over 99.5% of" in findings.notes[0]
+
+
+def test_the_summary_averages_successful_runs_and_counts_all():
+    measures = dict.fromkeys(["l_type", "l_eff", "rho_inf", "p_longer"], 0.5)
+    records = [
+        zipf_record(seed, metrics={"accuracy": a, "l_token": length, "p_shorter": p, **measures})
+        for seed, (a, length, p) in enumerate([(1, 4, 0.01), (0.98, 6, 0.2), (0.5, 20, 0.01)])
+    ]
+    row = summary_table(run_table(records), ["agents"]).frame.iloc[0]
+    wanted = {"successful": "2 of 3", "l_token": 5, "shorter": "1", "l_token, all runs": 10}
+    assert row[list(wanted)].to_dict() == wanted

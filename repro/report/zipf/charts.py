@@ -1,7 +1,7 @@
 """The Zipf game's figures. Each has a panel for each channel, and a line for each cell."""
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -31,21 +31,26 @@ class Line(NamedTuple):
     color: str
     everyone: list[Record]
     successful: list[Record]
+    counted: bool  # a legend can give the successes of only one panel
 
 
 def all_charts(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str]) -> list[Chart]:
     by_id = {record.id: record for record in records}
-    varied = [axis for axis in axes if axis not in Channel._fields]
-    shown: list[tuple[Channel, list[Line]]] = []
-    for channel, group in itertools.islice(channels(runs), MAX_PANELS):
-        named = list(cells(group, varied))
-        lines = []
-        for index, (name, cell) in enumerate(
-            named if len(named) <= MAX_LINES else cells(group, [])
-        ):
-            both = ([by_id[i] for i in part["id"]] for part in (cell, only_converged(cell)))
-            lines.append(Line(name, f"C{index}", *both))
-        shown.append((channel, lines))
+    varied, caveats = [axis for axis in axes if axis not in Channel._fields], []
+    if len(list(cells(runs, varied))) > MAX_LINES:
+        pooled = ", ".join(axis for axis in varied if axis != "agents")
+        varied, caveats = [], [f"Each kind of agents is pooled over {pooled}."]
+    # The panels share one legend, so a cell has one colour in all of them.
+    colors = {name: f"C{index}" for index, (name, _) in enumerate(cells(runs, varied))}
+
+    one_game = len(list(channels(runs))) == 1
+
+    def line(name: str, cell: pd.DataFrame) -> Line:
+        everyone, good = ([by_id[i] for i in part["id"]] for part in (cell, only_converged(cell)))
+        return Line(name, colors[name], everyone, good, counted=one_game)
+
+    games = [(channel, [*starmap(line, cells(group, varied))]) for channel, group in channels(runs)]
+    shown, caveats = games[:MAX_PANELS], [*caveats, *panels_left_out(len(games))]
 
     def chart(name: str, draw: Callable[[Axes, Channel, list[Line]], None], caption: str) -> Chart:
         figure, grid = panels(len(shown))
@@ -53,7 +58,7 @@ def all_charts(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str
             draw(panel, channel, lines)
             panel.set_title(channel.title, fontsize="small")
         add_legend(grid)
-        return Chart(name, caption, figure)
+        return Chart(name, " ".join([caption, *caveats]), figure)
 
     return [
         chart("length-by-rank", _lengths, "Mean length by frequency rank, in successful runs."),
@@ -63,6 +68,10 @@ def all_charts(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str
         chart("unigrams", _unigrams, "The shares of symbols, in successful runs."),
         chart("bigrams", _bigrams, "The shares of bigrams. Thin lines are the control codes'."),
     ]
+
+
+def panels_left_out(games: int) -> list[str]:
+    return [f"Only the first {MAX_PANELS} of {games} games are drawn."] * (games > MAX_PANELS)
 
 
 def add_legend(grid: Sequence[Axes]) -> None:
@@ -101,16 +110,16 @@ def _mean_of_ragged(rows: Iterable[Floats], absent: float) -> Floats:
     return frame.mean().to_numpy()
 
 
-def _with_successes(lines: list[Line]) -> list[Line]:
+def _with_successes(lines: list[Line]) -> list[tuple[str, str, list[Record]]]:
     return [
-        line._replace(name=f"{line.name} ({len(line.successful)})")
-        for line in lines
-        if line.successful
+        (f"{name} ({len(good)})" if counted else name, color, good)
+        for name, color, _, good, counted in lines
+        if good
     ]
 
 
 def _lengths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
-    for name, color, _, records in _with_successes(lines):
+    for name, color, records in _with_successes(lines):
         lengths = np.mean([lengths_of(code_of(record)) for record in records], axis=0)
         plot_by_rank(panel, lengths, color=color, label=name)
     plot_references(panel, channel, KINDS)
@@ -118,7 +127,7 @@ def _lengths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
 
 
 def _paths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
-    for name, color, records, _ in lines:
+    for name, color, records, *_ in lines:
         for record in records:
             x, y = (
                 np.array(record.outcome.epochs[m], dtype=float) for m in ("accuracy", "l_token")
@@ -129,7 +138,7 @@ def _paths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
 
 
 def _informative(panel: Axes, channel: Channel, lines: list[Line]) -> None:
-    for name, color, _, records in _with_successes(lines):
+    for name, color, records in _with_successes(lines):
         rows = (np.array(record.outcome.series["informative"], dtype=float) for record in records)
         shares = _mean_of_ragged(rows, np.nan)
         panel.plot(range(1, channel.max_len), shares, marker=".", color=color, label=name)
@@ -139,7 +148,7 @@ def _informative(panel: Axes, channel: Channel, lines: list[Line]) -> None:
 
 def _distances(panel: Axes, channel: Channel, lines: list[Line]) -> None:
     measured = [r.outcome.metrics for line in lines for r in line.everyone if r.outcome.metrics]
-    for row, (name, color, _, records) in enumerate(_with_successes(lines)):
+    for row, (name, color, records) in enumerate(_with_successes(lines)):
         distances = np.array(
             [record.outcome.metrics["distance"] for record in records], dtype=float
         )
@@ -157,7 +166,7 @@ def _unigrams(panel: Axes, channel: Channel, lines: list[Line]) -> None:
 
 
 def _bigrams(panel: Axes, channel: Channel, lines: list[Line]) -> None:
-    for _, color, _, records in _with_successes(lines):
+    for _, color, records in _with_successes(lines):
         controls = (c.bigrams() for r in records for c in Symbols.of(code_of(r)).controls())
         shares = _mean_of_ragged(controls, 0)
         panel.plot(np.arange(len(shares)) + 1, shares, color=color, lw=0.5)
@@ -168,7 +177,7 @@ def _bigrams(panel: Axes, channel: Channel, lines: list[Line]) -> None:
 def _shares(
     panel: Axes, channel: Channel, lines: list[Line], measure: Callable[[Symbols], Floats]
 ) -> None:
-    groups = [(n, c, "-", [*map(code_of, records)]) for n, c, _, records in _with_successes(lines)]
+    groups = [(n, c, "-", [*map(code_of, records)]) for n, c, records in _with_successes(lines)]
     natural = [natural_code(language, channel.n_inputs) for language in LANGUAGES]
     for name, color, dashes, codes in [*groups, ("natural", _GREY, _DASHES["natural"], natural)]:
         shares = _mean_of_ragged((measure(Symbols.of(code)) for code in codes), 0)

@@ -31,7 +31,7 @@ _WORDS = "Natural languages come from wordfreq's lists (CC BY-SA), not from the 
 def report_zipf(records: Sequence[Record]) -> Findings:
     runs, axes = run_table(records), axes_of(records)
     study, profile = records[0].study, records[0].profile
-    thresholds = sorted({f"{float(r.settings['success_accuracy']):.0%}" for r in records})
+    thresholds = sorted({f"{100 * float(r.settings['success_accuracy']):g}%" for r in records})
     notes = [_METHOD.format(threshold=" or ".join(thresholds)), _TEST, _WORDS]
     headline, found = outcomes_line(runs, "succeeded"), [tables.summary_table(runs, axes)]
 

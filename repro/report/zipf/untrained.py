@@ -12,7 +12,13 @@ from repro.report.panels import panels
 from repro.report.runs import table_of
 from repro.report.statistics import mean
 from repro.report.tables import Table
-from repro.report.zipf.charts import MAX_PANELS, add_legend, plot_by_rank, plot_references
+from repro.report.zipf.charts import (
+    MAX_PANELS,
+    add_legend,
+    panels_left_out,
+    plot_by_rank,
+    plot_references,
+)
 from repro.report.zipf.references import KINDS, Channel
 
 WITHIN_5_PERCENT = (0.95, 1.05)
@@ -76,7 +82,8 @@ def _length_chart(by_channel: dict[Channel, list[Record]]) -> Chart:
         panel.set_title(channel.title, fontsize="small")
         panel.set_ylim(0, 1.05 * channel.max_len)
     add_legend(grid)
-    return Chart("length-by-rank", "Untrained Speakers' mean length by frequency rank.", figure)
+    caption = "Untrained Speakers' mean length by frequency rank."
+    return Chart("length-by-rank", " ".join([caption, *panels_left_out(len(by_channel))]), figure)
 
 
 def _distance_chart(distances: pd.DataFrame) -> Chart:
