@@ -67,6 +67,13 @@ def test_an_effect_is_paired_within_seed_and_cell():
     assert effect.estimate[1:4] == pytest.approx([0.01] * 3, abs=5e-4)
 
 
+def test_an_entropy_term_that_helps_everywhere_alike_does_not_support_the_fourth_claim():
+    runs = world(1)
+    runs["ce"] += (runs["entropy"] == "yes") * np.where(runs["baseline"] == "yes", 0.005, -0.015)
+    effects = claim_tables(design_claims(runs)[3:4], "compact")[1].frame
+    assert effects["verdict"].tolist() == [*["supported"] * 3, "inconclusive"]
+
+
 def test_converging_with_confidence_and_baseline_contradicts_the_second_claim():
     assert verdicts(design_claims(world(1).assign(converged="yes")))[2] == "contradicted"
 

@@ -62,6 +62,12 @@ class _Effects:
         return Part(f"{first} less {second}, among {among}", found, POSITIVE)
 
 
+def _more(first: Part, second: Part) -> Part:
+    """By how much one effect exceeds another, among other runs."""
+    found = statistics.difference(first.estimate, second.estimate)
+    return Part(f"({first.effect}) less ({second.effect})", found, POSITIVE)
+
+
 def design_claims(runs: pd.DataFrame) -> list[Claim]:
     e = _Effects(tabulated(runs))
     but_autoencoder = [regime for regime in _REGIMES if "autoencoder" not in regime]
@@ -80,6 +86,7 @@ def design_claims(runs: pd.DataFrame) -> list[Claim]:
             e.higher("ce", "+H", "-H"),
             e.higher("cvg", "+H", "-H"),
             e.higher("ce", "+H", "-H", "-F +B", claimed=(-math.inf, 0.01)),
+            _more(e.higher("ce", "+H", "-H", "-B"), e.higher("ce", "+H", "-H", "-F +B")),
         ],
         "+A raises c.e.": [e.higher("ce", "+A", "-A", "-F +B")],
         "+A with +H and no pretraining converges less often.": [
@@ -114,15 +121,17 @@ def design_claims(runs: pd.DataFrame) -> list[Claim]:
         "setups.": [
             e.higher("mfc", "-C +B", "-B", "-F"),
             e.higher("mfc", "-A", "+A"),
+            e.higher("mfc", "-A", "+A", "-F +B"),
             e.higher("mfc_ce_rho", "-B", "+B", "-F"),
             e.higher("mfc_ce_rho", "+A", "-A"),
+            e.higher("mfc_ce_rho", "+A", "-A", "-F +B"),
         ],
     }
     return [Claim(number, *claim) for number, claim in enumerate(claims.items(), start=1)]
 
 
 def learning_rate_claim(runs: pd.DataFrame) -> Claim:
-    """No rate converges more often; within 0.1, the tolerance of a ratio, is a tie."""
+    """No rate converges more often by over 0.1, the tolerance of a ratio."""
     papers = estimate(runs[runs["learning_rate"] == PAPERS_RATE], "cvg")
     parts = [
         Part(
