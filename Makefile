@@ -40,8 +40,8 @@ gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(INSTALLED))
 	mkdir -p gpu-check
 	$(GPU_PYTHON) -m repro doctor > gpu-check/doctor.txt
 	$(GPU_PYTHON) -m pytest --junitxml gpu-check/tests.xml tests/ops tests/games tests/api \
-		-k "(cuda or replayed) and not emulated"
-	$(GPU_PYTHON) -m repro bench --device cuda --json > gpu-check/bench.json
+		-k "(cuda or replayed) and not emulated"; tests=$$?; \
+	$(GPU_PYTHON) -m repro bench --device cuda --no-compile --json > gpu-check/bench.json && exit $$tests
 
 install: $(INSTALLED)
 

@@ -61,12 +61,18 @@ class Benchmark(BaseModel):
     cases: list[CaseResult]
 
 
-def run_suite(engine: Engine, cohorts: Sequence[int], rounds: int) -> Benchmark:
+def run_suite(
+    engine: Engine, cohorts: Sequence[int], rounds: int, compiled: bool = True
+) -> Benchmark:
+    """`compiled` adds a `torch.compile` baseline, on a GPU."""
     on_cpu = engine.device.type == "cpu"
     torch.manual_seed(0)
     cores, peak = core_count(), _peak_flops(engine)
     all_cases = [*signaling.cases(engine), *zipf.cases(engine)]
-    results = [_run_case(case, engine, cohorts, rounds, peak) for case in all_cases]
+    results = [
+        _run_case(case, _baselines(case, engine, compiled), engine, cohorts, rounds, peak)
+        for case in all_cases
+    ]
 
     def speedup_of(name: str) -> float:
         """At the mean length near 4, which comes first, and the largest cohort."""
@@ -94,10 +100,14 @@ def run_suite(engine: Engine, cohorts: Sequence[int], rounds: int) -> Benchmark:
 
 
 def _run_case(
-    case: Case, engine: Engine, cohorts: Sequence[int], rounds: int, peak: float
+    case: Case,
+    usual: dict[str, Contender],
+    engine: Engine,
+    cohorts: Sequence[int],
+    rounds: int,
+    peak: float,
 ) -> CaseResult:
     log.info("Timing %s", case.name)
-    usual = _baselines(case, engine)
     cohorts = sorted({min(size, case.largest_cohort) for size in cohorts})
     ours = [Contender(*case.ours(size), core_count()) for size in cohorts]
     timings = time_in_turns([*usual.values(), *ours], rounds, engine.device)
@@ -126,12 +136,12 @@ def compare(cohort: int, ours: Timing, baselines: dict[str, Timing], cores: int)
     return Ours(cohort=cohort, **ours._asdict(), speedup=times[best] / ours.median_ms, against=best)
 
 
-def _baselines(case: Case, engine: Engine) -> dict[str, Contender]:
+def _baselines(case: Case, engine: Engine, compiled: bool) -> dict[str, Contender]:
     calls = {"eager": case.usual().call}
     if engine.device.type == "cuda":
         calls["CUDA graph"] = Replayed(case.usual().call, engine.device)
         call, model = case.usual()
-        if model is not None:
+        if compiled and model is not None:
             torch.compiler.reset()  # or the cases together would pass its limit on recompiling
             model.compile()
             calls["torch.compile"] = call

@@ -137,6 +137,9 @@ def bench(
         ),
     ] = None,
     rounds: Annotated[int, typer.Option(min=1, help="How often each is timed.")] = 5,
+    compiled: Annotated[
+        bool, typer.Option("--compile/--no-compile", help="On a GPU, time torch.compile too.")
+    ] = True,
     device: Device = "auto",
 ) -> None:
     """Time the ops and the training step against the usual PyTorch code."""
@@ -144,9 +147,8 @@ def bench(
     from repro.cli.benchmark import print_benchmark
     from repro.ops.backend import choose_device, choose_engine
 
-    result = run_suite(
-        choose_engine(choose_device(device), "native"), cohorts or [1, 16, 256], rounds
-    )
+    engine = choose_engine(choose_device(device), "native")
+    result = run_suite(engine, cohorts or [1, 16, 256], rounds, compiled)
     if as_json:
         print(result.model_dump_json(indent=2))
     else:

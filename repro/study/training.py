@@ -1,6 +1,7 @@
 """Trains a cohort's runs into records, beside any other command in the same folder."""
 
 import gc
+import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -18,6 +19,9 @@ from repro.study.grid import Study
 
 T = TypeVar("T")
 Cohort = Sequence[Run[Any]]
+
+# torch's stable ABI turns a native op's failure to allocate into a plain error that names the call.
+_NO_ROOM = re.compile(r"aten::(new_empty|new_zeros|contiguous)\b")
 
 
 def train_cohort(study: Study, cohort: Cohort, workshop: Workshop) -> bool:
@@ -46,10 +50,12 @@ def within_memory(work: Callable[[Cohort], T], cohort: Cohort) -> list[T]:
     """Does `work` on the cohort, or on as many parts of it as the GPU's memory requires."""
     try:
         return [work(cohort)]
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and not _NO_ROOM.search(str(error)):
+            raise
         if len(cohort) == 1:
             raise ReproError(
-                "a single run does not fit in the GPU's free memory; free some, or lower batch_size"
+                "a single run does not fit in the free memory; free some, or lower batch_size"
             ) from error
     # Only here has the exception let go of the failed attempt's tensors.
     gc.collect()

@@ -70,3 +70,11 @@ def assert_close(actual, expected):
         torch.testing.assert_close(
             a.cpu(), e.cpu(), rtol=0, atol=2e-5 * scale, msg=lambda text, i=index: f"[{i}] {text}"
         )
+
+
+def assert_repeated(first, second, backend):
+    """Bit for bit, but for the reference on a GPU, whose gradients add up in no fixed order."""
+    if backend == "reference" and first[0].is_cuda:
+        assert_close(first, second)
+    else:
+        assert all(map(torch.equal, first, second))

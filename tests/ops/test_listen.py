@@ -5,7 +5,14 @@ from hypothesis import given
 from repro.ops.listen import listen
 from repro.ops.native import check_faults
 from repro.ops.selfcheck import Sizes
-from tests.ops.problems import Problem, assert_close, at_study_sizes, gradients, odd_sizes
+from tests.ops.problems import (
+    Problem,
+    assert_close,
+    assert_repeated,
+    at_study_sizes,
+    gradients,
+    odd_sizes,
+)
 
 SMALL = Sizes(runs=2, batch=21, max_len=5, hidden=9, alphabet=4)
 EITHER_OUTPUT = pytest.mark.parametrize("every_state", [False, True])
@@ -59,7 +66,7 @@ def test_nothing_past_a_messages_length_counts(device, backend):
     p = Problem(SMALL, device)
     clean = values_and_gradients(p, backend)
     p.symbols[p.past_end] = 10**9
-    assert all(map(torch.equal, clean, values_and_gradients(p, backend)))
+    assert_repeated(clean, values_and_gradients(p, backend), backend)
     check_faults(device)
 
 

@@ -8,7 +8,14 @@ from scipy import stats
 from repro.ops.native import check_faults
 from repro.ops.selfcheck import Sizes
 from repro.ops.speak import Speaker, speak
-from tests.ops.problems import Problem, assert_close, at_study_sizes, gradients, odd_sizes
+from tests.ops.problems import (
+    Problem,
+    assert_close,
+    assert_repeated,
+    at_study_sizes,
+    gradients,
+    odd_sizes,
+)
 
 SMALL = Sizes(runs=2, batch=21, max_len=5, hidden=9, alphabet=4)
 BACKENDS = pytest.mark.parametrize("backend", ["native", "reference"])
@@ -111,7 +118,7 @@ def test_nothing_after_an_end_mark_counts(device, backend):
     junk = clean.masked_fill((clean == 0).cumsum(2) > 1, 10**9)
     assert not torch.equal(clean, junk)
     results = (values_and_gradients(p, backend, given=symbols) for symbols in (clean, junk))
-    assert all(map(torch.equal, *results))
+    assert_repeated(*results, backend)
     check_faults(device)
 
 

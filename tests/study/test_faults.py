@@ -14,12 +14,13 @@ from repro.errors import InputError, ReproError
 from repro.games import loop
 from repro.games.protocol import Stopped, Workshop
 from repro.games.signaling.game import SignalingGame
+from repro.ops.uniform import Purpose, uniform
 from repro.records.status import statuses
 from repro.records.store import Store
 from repro.study import plan
 from repro.study.assignment import Assignment
 from repro.study.grid import load_study
-from repro.study.training import train_cohort
+from repro.study.training import train_cohort, within_memory
 from tests.study import doomed
 from tests.study.small import outcomes, wait_until, write_study
 
@@ -123,7 +124,22 @@ def test_other_settings_take_over_a_folder_only_while_it_is_idle_and_empty(engin
     assert store.records() == []
 
 
-def test_out_of_gpu_memory_a_cohort_is_split_and_goes_on(engine, tmp_path, monkeypatch):
+def exhaust_torch():
+    raise torch.OutOfMemoryError
+
+
+def exhaust_a_native_op():
+    keys = torch.zeros(2**16 - 1, 2, dtype=torch.int64)
+    uniform(keys, torch.tensor(0), Purpose.SYMBOLS, 2**30, "native")  # more than can be addressed
+
+
+def test_only_a_lack_of_memory_splits_a_cohort():
+    with pytest.raises(RuntimeError, match="must match"):
+        within_memory(lambda _: torch.ones(2) + torch.ones(3), [None, None])
+
+
+@pytest.mark.parametrize("exhaust", [exhaust_torch, exhaust_a_native_op])
+def test_out_of_gpu_memory_a_cohort_is_split_and_goes_on(engine, tmp_path, monkeypatch, exhaust):
     (tmp_path / "roomy").mkdir()
     assignment_of(tmp_path / "roomy").train()
     sizes, fits = [], [3]
@@ -132,7 +148,7 @@ def test_out_of_gpu_memory_a_cohort_is_split_and_goes_on(engine, tmp_path, monke
         def call(game, runs, where):
             sizes.append(len(runs))
             if len(runs) > fits[0]:
-                raise torch.OutOfMemoryError
+                exhaust()
             return real(game, runs, where)
 
         return call

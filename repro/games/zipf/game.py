@@ -21,7 +21,6 @@ _PER_RUN = {
     *("learning_rate", "speaker_entropy", "listener_entropy", "success_accuracy"),
 }
 _TIMED_CPU_BATCH = 256  # time grows in proportion, and the papers' batches take seconds a step
-_BATCH_THAT_FILLS_A_GPU = 4096
 
 
 class ZipfGame(Game[ZipfSettings]):
@@ -40,7 +39,7 @@ class ZipfGame(Game[ZipfSettings]):
         return 0, 4 * floats
 
     def fills_a_gpu(self, settings: ZipfSettings) -> bool:
-        return settings.batch_size >= _BATCH_THAT_FILLS_A_GPU
+        return False  # the weights' gradients take as few blocks at any batch size
 
     def check(self, engine: Engine) -> None:
         check_step(engine)

@@ -25,7 +25,8 @@ def _few_listeners(monkeypatch):
 
 
 @pytest.mark.parametrize("where", ["cpu", pytest.param("cuda:0", marks=needs_gpu)])
-def test_a_short_run_learns_a_code(tmp_path, where):
+def test_a_short_run_learns_a_code(tmp_path, monkeypatch, where):
+    monkeypatch.setattr(untrained, "reference_distances", lambda *_: {})  # gpu-check needs no words
     sizes = {"n_inputs": 5, "speaker_hidden": 32, "batch_size": 128, "speaker_entropy": 0.1}
     run = small_run(**sizes, agents="lazimpa", steps_per_epoch=1500)
     (outcome,) = train([run], choose_engine(torch.device(where), "native"), tmp_path)
