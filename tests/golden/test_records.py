@@ -24,4 +24,5 @@ def test_every_record_is_a_whole_run_of_a_shipped_study_and_none_is_skipped(fold
                 assert record.outcome.failed or len(history) == settings.epochs
         # Seeds are taken in order, so none can have been picked.
         present = {(planned[record.id].settings, record.seed) for record in records}
-        assert all(seed == 0 or (cell, seed - 1) in present for cell, seed in present)
+        first = runs[0].seed
+        assert all(seed == first or (cell, seed - 1) in present for cell, seed in present)
