@@ -82,3 +82,25 @@ def test_text_stays_text(tmp_path):
     table = Table("t", "T", pd.DataFrame({"a_b": ["x|y & 5%"]}))
     assert r"| x\|y \& 5% |" in table.markdown("s")
     assert r"x\textbar{}y \& 5\% \\" in table.latex("s")
+
+
+def test_an_effect_pairs_runs_that_differ_in_one_setting_and_both_converged(tmp_path):
+    cells = {
+        (): [0.7, 0.8, 0.9],
+        ("baseline",): [0.72, 0.84, 0.5],
+        ("entropy",): [0.6, 0.7, 0.8],
+        ("frozen", "confidence"): [0.99] * 3,  # one change away from no other
+    }
+    records = [
+        made_up(seed, {"ce": ce}, study="mine", **dict.fromkeys(changed, True))
+        for changed, values in cells.items()
+        for seed, ce in enumerate(values)
+    ]
+    frame = report(tmp_path, records).tables[1].frame
+    found = {(row.change, row.metric): (round(row.effect, 6), row.n) for row in frame.itertuples()}
+    assert found == {
+        ("entropy: no to yes", "cvg"): (0, 3),
+        ("entropy: no to yes", "ce"): (-0.1, 3),
+        ("baseline: no to yes", "cvg"): (-0.333333, 3),
+        ("baseline: no to yes", "ce"): (0.03, 2),
+    }

@@ -9,7 +9,7 @@ from repro.records.record import Record
 from repro.report.claims import claim_tables
 from repro.report.findings import Findings
 from repro.report.runs import axes_of, only_converged, outcomes_line
-from repro.report.signaling import charts, claims, lexicon, tables
+from repro.report.signaling import charts, claims, effects, lexicon, tables
 from repro.report.signaling.runs import CONVERGED_CE, DESIGN, run_table, select, tabulated
 from repro.report.verdicts import tally
 
@@ -38,9 +38,12 @@ def report_signaling(records: Sequence[Record]) -> Findings:
     found, drawn = [tables.summary_table(runs, axes)], [charts.learning_curves(records, runs, axes)]
     if "learning_rate" in axes:
         drawn.insert(0, charts.convergence_by_rate(runs))
+    notes = [_METHOD, *([_FEW_PICTURES] if records[0].settings.get("pictures") else [])]
     if study == "signaling-lr" and axes == ["learning_rate"]:
         found += claim_tables([claims.learning_rate_claim(runs)], records[0].profile)
-    notes = [_METHOD, *([_FEW_PICTURES] if records[0].settings.get("pictures") else [])]
+    elif len((changes := effects.effects_table(runs, axes)).frame):
+        found.append(changes)
+        notes.append(effects.NOTE)
     findings = Findings(headline, notes, runs, [], found, drawn)
     is_side_study = study in ("signaling-lr", "signaling-sensitivity")
     return findings if is_side_study else _with_lexicon(findings, records)

@@ -15,6 +15,7 @@ CONVERGED_CE = 0.6
 # For each design choice a value, `any`, or for pretraining `some`. Unnamed choices are `any`.
 Group = Mapping[str, str]
 
+_PROBES_SHOWN = 8
 _LETTERS = dict(zip(DESIGN, "PFAHCB", strict=True))
 
 
@@ -40,6 +41,10 @@ def estimate(runs: pd.DataFrame, metric: str) -> Estimate:
     if metric == "mfc_ce_rho":
         return statistics.rank_correlation(*(converged_values(runs, m) for m in ("mfc", "ce")))
     return statistics.mean(converged_values(runs, metric))
+
+
+def shown_probes(runs: pd.DataFrame) -> list[str]:
+    return [name for name in runs.columns if f"{name}_cv" in runs.columns][:_PROBES_SHOWN]
 
 
 def parse_group(notation: str) -> Group:

@@ -12,6 +12,7 @@ from repro.report.signaling.runs import (
     estimate,
     label,
     select,
+    shown_probes,
     tabulated,
 )
 from repro.report.statistics import mean, pitman
@@ -29,7 +30,6 @@ _TITLES = {
     "text": "Values in the paper's prose",
 }
 _OBJECTIVES = ("autoencoder", "category", "feature")
-_PROBES_SHOWN = 8
 
 
 def compare(runs: pd.DataFrame, profile: str) -> list[Comparison]:
@@ -101,7 +101,7 @@ def conventions_table(runs: pd.DataFrame) -> Table:
 
 
 def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
-    probes = [c for c in runs.columns if f"{c}_cv" in runs.columns][:_PROBES_SHOWN]
+    probes = shown_probes(runs)
     lengths = ["length", *(["l_type", "l_token"] if "l_token" in runs.columns else [])]
     others, rows = ["accuracy", "gen_ce", "mixed_ce", *probes, "mfc", *lengths], []
     for values, cell in runs.groupby(list(axes)) if axes else [((), runs)]:
