@@ -104,3 +104,13 @@ def test_an_effect_pairs_runs_that_differ_in_one_setting_and_both_converged(tmp_
         ("baseline: no to yes", "cvg"): (-0.333333, 3),
         ("baseline: no to yes", "ce"): (0.03, 2),
     }
+
+
+def test_a_learning_curve_is_not_dragged_down_by_another_settings_change(tmp_path):
+    records = [
+        made_up(0, {"ce": ce}, study="mine", **changed)
+        for changed, ce in [({}, 0.9), ({"entropy": True}, 0.9), ({"baseline": True}, 0.5)]
+    ]
+    entropy, baseline = report(tmp_path, records).charts[0].figure.axes
+    assert [line.get_ydata()[-1] for line in entropy.lines] == [0.9, 0.9]
+    assert [line.get_ydata()[-1] for line in baseline.lines] == [0.9, 0.5]

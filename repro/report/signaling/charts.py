@@ -41,7 +41,8 @@ def agreement(comparisons: Sequence[Comparison]) -> Chart:
     return Chart("ours-against-paper", "Each reported value against ours.", figure)
 
 
-def convergence_by_rate(runs: pd.DataFrame) -> Chart:
+def convergence_by_rate(runs: pd.DataFrame, varied: Sequence[str]) -> Chart:
+    runs = _comparable(runs, "learning_rate", varied)
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
     ratios = {rate: estimate(group, "cvg") for rate, group in runs.groupby("learning_rate")}
@@ -60,7 +61,7 @@ def learning_curves(records: Sequence[Record], runs: pd.DataFrame, axes: Sequenc
     varied = [axis for axis in axes if runs[axis].nunique() > 1] or ["profile"]
     figure, grid = panels(len(varied))
     for name, panel in zip(varied, grid, strict=True):
-        for value, group in runs.groupby(name):
+        for value, group in _comparable(runs, name, varied).groupby(name):
             curve = curves[group["id"]].mean(axis=1)
             marker = "." if len(curve) < 20 else ""
             panel.plot(curve.index + 1, curve, marker=marker, label=f"{value} ({len(group)})")
@@ -68,5 +69,15 @@ def learning_curves(records: Sequence[Record], runs: pd.DataFrame, axes: Sequenc
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         if panel.lines:
             panel.legend(frameon=False, fontsize="small")
-    caption = "Mean c.e. after each epoch, converged or not, with the number of runs."
+    caption = (
+        "Mean c.e. after each epoch, converged or not, with the number of runs. A panel leaves out "
+        "cells that lack a counterpart at its other values."
+    )
     return Chart("learning-curves", caption, figure)
+
+
+def _comparable(runs: pd.DataFrame, axis: str, axes: Sequence[str]) -> pd.DataFrame:
+    """Without this, another setting's effect could pass for this one's."""
+    others = ["profile", *(other for other in axes if other != axis)]
+    values_tried = runs.groupby(others)[axis].transform("nunique")
+    return runs.loc[values_tried.eq(values_tried.max())]

@@ -37,7 +37,7 @@ def report_signaling(records: Sequence[Record]) -> Findings:
         return _with_lexicon(_design_grid(records, runs, headline), records)
     found, drawn = [tables.summary_table(runs, axes)], [charts.learning_curves(records, runs, axes)]
     if "learning_rate" in axes:
-        drawn.insert(0, charts.convergence_by_rate(runs))
+        drawn.insert(0, charts.convergence_by_rate(runs, axes))
     notes = [_METHOD, *([_FEW_PICTURES] if records[0].settings.get("pictures") else [])]
     if study == "signaling-lr" and axes == ["learning_rate"]:
         found += claim_tables([claims.learning_rate_claim(runs)], records[0].profile)
