@@ -2,10 +2,8 @@
 
 import math
 import time
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,7 +62,7 @@ class EpochTraining(ABC):
         device, R = cohort.engine.device, len(cohort)
         self._runs, self._stepper, self._state = cohort, stepper, state
         self._checkpoints = checkpoints
-        self._after_epoch: Callable[[int], None] = lambda epoch: None
+        self._audience: tuple[Sequence[Run[Any]], Workshop] | None = None
         self.steps_per_epoch = stepper.log.shape[1]
         self.total_steps = epochs * self.steps_per_epoch
         first_losses = min(FIRST_LOSSES, self.total_steps)
@@ -93,8 +91,7 @@ class EpochTraining(ABC):
     ) -> list[Finished]:
         """Trains to the end. `conclude` then measures one run, and saves its weights."""
         if workshop.on_epoch or workshop.messages_every:
-            # Held weakly: a cycle would keep a finished training's memory alive.
-            self._after_epoch = partial(EpochTraining._publish, weakref.proxy(self), runs, workshop)
+            self._audience = runs, workshop
         drive(self, workshop)
         finished = []
         for run, (stepping, evaluating) in enumerate(self.journal.seconds.tolist()):
@@ -146,7 +143,8 @@ class EpochTraining(ABC):
             self._note(runs, epoch, self.review(runs, epoch))
         if self._runs.engine.backend == "native":
             check_faults(self._runs.engine.device)
-        self._after_epoch(epoch)
+        if self._audience:
+            self._publish(*self._audience, epoch)
         if self.journal.ended.all():
             self.step = self.total_steps
 
