@@ -1,0 +1,52 @@
+"""Version 0.1.0 (commit 2b49c20) wrote outcomes.json and half-done/, from the two studies here.
+
+Its `quick` profile was float32. Nothing may write them again.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from repro.api import run_study
+from repro.records.checkpoint import read_arrays
+from repro.records.store import Store
+
+HERE = Path(__file__).parent
+OUTCOMES = json.loads((HERE / "outcomes.json").read_text())
+RUNS = {"pictures": 8, "codes": 5}
+AS_RELEASED = {}
+
+
+def assert_as_released(folder):
+    store = Store(folder)
+    assert len(store.records()) == RUNS[folder.name]
+    for record in store.records():
+        then, now = OUTCOMES[record.id], record.outcome
+        weights = read_arrays(store.weights_path(record.id), {})
+        norms = {name: np.linalg.norm(weight) for name, weight in weights.items()}
+        assert (now.reported_epoch, list(now.metrics)) == (
+            then["reported_epoch"],
+            [*then["metrics"]],
+        )
+        pairs = [(now.metrics, then["metrics"]), (norms, then["weight_norms"])]
+        pairs += [(now.epochs[name], values) for name, values in then["epochs"].items()]
+        for found, expected in [*pairs, (now.first_losses, then["first_losses"])]:
+            assert found == pytest.approx(expected, abs=2e-4), then["label"]
+
+
+@pytest.mark.parametrize("study", RUNS)
+def test_short_runs_end_as_they_did(study, tmp_path):
+    run_study(HERE / f"{study}.toml", tmp_path, AS_RELEASED, device="cpu")
+    assert_as_released(tmp_path / study)
+
+
+@pytest.mark.parametrize("study", RUNS)
+def test_a_half_done_folder_finishes_with_its_ids(study, tmp_path):
+    shutil.copytree(HERE / "half-done", tmp_path / "out")
+    finished = {path: path.read_bytes() for path in tmp_path.glob("out/*/records/*")}
+    run_study(HERE / f"{study}.toml", tmp_path / "out", device="cpu")
+    assert_as_released(tmp_path / "out" / study)
+    assert finished == {path: path.read_bytes() for path in finished}
