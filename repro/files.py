@@ -1,6 +1,7 @@
 """Reading users' text, writing files whole or not at all, and naming them by their settings."""
 
 import hashlib
+import io
 import json
 import os
 import uuid
@@ -12,13 +13,18 @@ from typing import BinaryIO
 from repro.errors import InputError, ReproError
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         if path.stat().st_size > max_bytes:
             raise InputError(f"{path} is larger than the limit of {max_bytes / 1e6:g} MB")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, max_bytes)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is not UTF-8 text; save it as UTF-8 (in Excel, as CSV UTF-8)"

@@ -25,7 +25,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
     scope="module",
     params=["portable"]
     if EMULATING
-    else ["avx512", "avx2", "portable", pytest.param("cuda", marks=needs_gpu)],
+    else ["avx512bf16", "avx512", "avx2", "portable", pytest.param("cuda", marks=needs_gpu)],
 )
 def device(request):
     """Each native back end in turn: the CPU in each instruction set, then CUDA."""

@@ -1,22 +1,12 @@
 #pragma once
 
-#include <torch/csrc/stable/accelerator.h>
-
 #include <memory>
 
-#include "bindings/checks.h"
+#include "common/backend.h"
 
 namespace repro::bindings {
 
-// The back end for a tensor's device, which is the current device while this lives.
-class OnDevice {
- public:
-  explicit OnDevice(const Tensor& tensor);
-  const Backend* operator->() const { return backend_.get(); }
-
- private:
-  std::optional<torch::stable::accelerator::DeviceGuard> guard_;
-  std::unique_ptr<Backend> backend_;
-};
+// `device` is a GPU's index, with `stream` torch's current one there; or kNone, for the CPU.
+std::unique_ptr<Backend> backend_for(int device, void* stream, int threads);
 
 }  // namespace repro::bindings

@@ -1,17 +1,46 @@
-// What the extension offers besides tensor ops.
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+// The extension's Python interface.
+#include "bindings/ops.h"
+#include "cpu/backend.h"
 
-#include "cpu/kernels.h"
+namespace {
+
+using namespace repro;
+using namespace repro::bindings;
+
+void connect(py::object torch, py::object allocate, py::object stream) {
+  const auto kept = [&](const char* name) { return py::object(torch.attr(name)).release(); };
+  host().float32 = kept("float32"), host().int64 = kept("int64");
+  host().int32 = kept("int32"), host().uint8 = kept("uint8");
+  host().allocate = allocate.release(), host().stream = stream.release();
+}
+
+py::list instruction_sets() {
+  py::list names;
+  for (const std::string& name : cpu::instruction_sets()) names.append(name);
+  return names;
+}
+
+void check_faults(py::handle like) {
+  if (const Fault fault = backend_of(like)->take_fault()) throw std::runtime_error(describe(fault));
+}
+
+}  // namespace
 
 PYBIND11_MODULE(repro_kernels, m) {
-  m.def("instruction_sets", &repro::cpu::instruction_sets);
-  m.def("instruction_set", &repro::cpu::instruction_set);
-  m.def("use_instruction_set", &repro::cpu::use_instruction_set);
-  m.def("tape_bytes", [](int batch, int max_len, int hidden, int alphabet, bool speaking) {
-    return repro::Tape::size({batch, max_len, hidden, alphabet}, speaking);
+  const std::pair<const char*, py::object (*)(const py::kwargs&)> ops[] = {
+      {"uniform", uniform}, {"sample_episodes", sample_episodes},
+      {"linear", linear},   {"encode", encode},
+      {"send", bindings::send}, {"receive", receive},
+      {"choose", choose},   {"update", update}};
+  for (const auto& [name, op] : ops) m.def(name, op);
+  m.def("connect", connect);
+  m.def("check_faults", check_faults);
+  m.def("set_threads", [](int count) { return std::exchange(threads, std::max(count, 1)); });
+  m.def("instruction_sets", instruction_sets);
+  m.def("instruction_set", cpu::instruction_set);
+  m.def("use_instruction_set", cpu::use_instruction_set);
+  m.def("peak_flops", [](bool rounded) {
+    const py::gil_scoped_release release;
+    return cpu::chosen_products(rounded).peak_flops();
   });
-  m.def(
-      "peak_flops", [] { return repro::cpu::kernels().peak_flops(); },
-      pybind11::call_guard<pybind11::gil_scoped_release>());
 }

@@ -1,149 +1,184 @@
 // The ops' arguments as plain data. Arrays are contiguous, and R is the run axis.
 #pragma once
 
-#include "common/tape.h"
+#include "common/portability.h"
 
 namespace repro {
 
-struct UniformArgs {
-  int runs;
-  int64_t count, purpose;
-  const int64_t* keys;  // [R, 2]
-  const int64_t* step;  // []
-  float* out;           // [R, count]
+// A run's batch is cut into parts, by its shape alone. Each part goes to one team.
+struct Work {
+  int runs, batch, part_size;
+  bool rounded;  // the operands of products, to bfloat16
+  bool taped;    // the tape outlives the call
+  bool backward;
+
+  REPRO_SHARED_FN int parts() const { return groups_of(batch, part_size); }
 };
 
-// Each run's categories, and how often each is drawn.
-struct Population {
-  int categories, capacity;         // C, M
+// A layer's weights are one row for each run. The places below count from the start of a row.
+struct Weights {
+  const float* values;  // [R, size]
+  float* gradient;      // [R, size], written by a backward call
+  int64_t size;
+};
+
+struct AffineShape {
+  int inputs, outputs;   // both 0 for a layer that is not there
+  int64_t weight, bias;  // [inputs, outputs], and [outputs] or kNone
+};
+
+// Attributes whose values are numbered end to end.
+struct Attributes {
+  int count;
+  int first[kMaxAttributes + 1];
+
+  REPRO_SHARED_FN int values(int attribute) const {
+    return first[attribute + 1] - first[attribute];
+  }
+};
+
+enum class CellKind { kLstm, kGru, kRnn };
+
+struct RecurrenceShape {
+  CellKind cell;
+  int max_len, hidden, alphabet;  // T, H, V; the alphabet counts the end mark
+  int symbols;                    // the embedding's rows
+  int64_t embedding;
+  AffineShape input, recurrent;
+};
+
+struct UniformArgs {
+  Work work;  // its batch counts Philox blocks
+  int64_t count, purpose;
+  const int64_t *keys, *step;  // [R, 2], []
+  float* out;                  // [R, count]
+};
+
+struct EpisodeArgs {
+  Work work;
+  int distractors, category_count, capacity;  // K, C, M
+  int64_t purpose;
+  const int64_t *keys, *step;
   const float* target_weights;      // [R, C]
   const float* distractor_weights;  // [R, C, C] a row for each target; the diagonal is ignored
   const int32_t* members;           // [R, C, M] picture indices
   const int32_t* sizes;             // [R, C] how many of the M are in use
-
-  Population of_run(int64_t run) const {
-    const int64_t first = run * categories;
-    return {categories,
-            capacity,
-            target_weights + first,
-            distractor_weights + first * categories,
-            members + first * capacity,
-            sizes + first};
-  }
+  int64_t* categories;              // [R, B, 1 + K] target, distractors
+  int64_t* pictures;                // [R, B, 2 + K] original, target, distractors
 };
 
-struct EpisodeArgs {
-  int runs, batch, distractors;  // R, B, K
-  int64_t purpose;
-  const int64_t* keys;  // [R, 2]
-  const int64_t* step;  // []
-  Population population;
-  int64_t* categories;  // [R, B, 1 + K] target, distractors
-  int64_t* pictures;    // [R, B, 2 + K] original, target, distractors
+struct LinearArgs {
+  Work work;
+  Weights weights;
+  AffineShape shape;
+  const float *x, *d_y;  // [R, B, inputs], [R, B, outputs]
+  float *y, *d_x;        // the last may be null
 };
 
-// What a speaker does at each step, and where it writes. Without uniforms or given symbols it
-// takes the argmax.
-struct Speech {
-  const float* uniforms;  // [R, B, T] or null
-  const int64_t* given;   // [R, B, T] or null
+constexpr int kPatchBytes = 4 * 4 * 3;
+constexpr int kPatchesPerBlock = 2 * 2;
+
+struct EncodeArgs {
+  Work work;
+  Weights weights;
+  AffineShape patch, block, out;
+  int64_t scale, shift;
+  int patch_bits;  // a picture has 2 to this power patches
+  bool training;   // normalise by the batch, and move the moments toward it
+  int64_t picture_count;
+  const uint8_t* pixels;    // [pictures, bytes] in patch order
+  const int64_t* pictures;  // [R, B]
+  float* moments;           // [R, 2, block channels] the running mean and variance
+  float* codes;             // [R, B, H]
+  const float* d_codes;
+};
+
+// The first state is a sum of rows of `to_h` for `objects`; or `x` through `to_h` and `to_c`; or
+// without `to_h`, `x` itself: h, and c too if it is twice as wide.
+struct SendArgs {
+  Work work;
+  Weights weights;
+  RecurrenceShape recurrence;
+  AffineShape to_h, to_c, out;
+  Attributes attributes;
+  int width;
   bool force_end;
-  int64_t* symbols;  // [R, B, T] end marks after the message
-  int64_t* lengths;  // [R, B]
-  float* log_prob;   // [R, B] summed over steps
-  float* entropy;    // [R, B] summed over steps
-  float* logits;     // [R, B, T, V] zeroed by the caller, or null
-
-  // The same for the messages from `message` on, counted through the whole cohort.
-  REPRO_SHARED_FN Speech from(int64_t message, const LstmShape& s) const {
-    const int64_t step = message * s.max_len;
-    return {offset_or_null(uniforms, step),
-            offset_or_null(given, step),
-            force_end,
-            symbols + step,
-            lengths + message,
-            log_prob + message,
-            entropy + message,
-            offset_or_null(logits, step * s.alphabet)};
-  }
+  const int64_t* objects;  // [R, B, attributes]
+  const float* x;          // [R, B, width]
+  const float* uniforms;   // [R, B, T] or null
+  const int64_t* given;    // [R, B, T] or null; without either, the argmax
+  int64_t* symbols;        // [R, B, T] end marks after the message
+  int64_t* lengths;        // [R, B]
+  float *log_prob, *entropy;  // [R, B] summed over steps
+  float* policy;              // [R, B, T, V] log-probabilities, zeroed by the caller; or null
+  const float *d_log_prob, *d_entropy, *d_policy;  // any may be null
+  float* d_x;                                      // or null
 };
 
-struct SpeakArgs {
-  int runs;
-  LstmShape shape;
-  const float *h0, *c0;  // [R, B, H]
-  const float* table;    // [R, V + 1, 4H] each symbol's input to the gates, then the start's
-  const float* w_hh;     // [R, H, 4H]
-  const float* w_out;    // [R, H, V]
-  const float* b_out;    // [R, V]
-  Speech speech;
-  uint8_t* tape;  // null when no backward pass will follow
+// The head classifies if there are attributes, compares if there are candidates, and otherwise
+// gives the states.
+struct ReceiveArgs {
+  Work work;
+  Weights weights;
+  RecurrenceShape recurrence;
+  bool every_position;
+  const int64_t *symbols, *lengths;  // [R, B, T], [R, B]
+
+  AffineShape out;
+  Attributes attributes;
+  const int64_t* targets;  // [R, B, attributes], as are the next five
+  int64_t* choice;
+  float *cross_entropy, *entropy;
+  const float *d_cross_entropy, *d_entropy;  // either may be null
+
+  int candidate_count;
+  const float* candidates;  // [R, B, K, H]
+  float* d_candidates;      // or null
+
+  float* result;  // scores [R, B, K]; states [R, B, H], or [R, B, T, H] zeroed by the caller
+  const float* d_result;
 };
 
-struct SpeakBackwardArgs {
-  int runs;
-  LstmShape shape;
-  const uint8_t* tape;
-  const float *w_hh, *w_out;
-  const float *d_log_prob, *d_entropy;  // [R, B]
-  const float* d_logits;                // [R, B, T, V] or null
-  float *d_h0, *d_c0, *d_table, *d_w_hh, *d_w_out, *d_b_out;
-  float* workspace;  // [R, T B, 4H + V], for a back end that asks for one
+struct ChooseArgs {
+  Work work;
+  int options, draws;     // V, D
+  const float* logits;    // [R, B, V]
+  const float* uniforms;  // [R, B, D], or null for the argmax
+  int64_t* symbols;       // [R, B, D]
+  float *policy, *entropy;            // [R, B, V] log-probabilities, [R, B]; read going backward
+  const float *d_policy, *d_entropy;  // either may be null
+  float* d_logits;
 };
 
-struct ListenArgs {
-  int runs;
-  LstmShape shape;
-  bool every_state;
-  const int64_t* symbols;  // [R, B, T]
-  const int64_t* lengths;  // [R, B]
-  const float* table;      // [R, V, 4H]
-  const float* w_hh;       // [R, H, 4H]
-  float* states;           // [R, B, H], or [R, B, T, H] zeroed by the caller
-  uint8_t* tape;
+// Adam if there is a mean, and otherwise RMSProp. Both have PyTorch's defaults.
+struct UpdateArgs {
+  Work work;  // its batch counts weights
+  const int64_t* step;
+  const float *rate, *clip;        // [R]
+  const float* gradient;           // [R, weights], as are the rest
+  float *weights, *mean, *square;
 };
 
-struct ListenBackwardArgs {
-  int runs;
-  LstmShape shape;
-  bool every_state;
-  const uint8_t* tape;
-  const float* w_hh;
-  const float* d_states;
-  float *d_table, *d_w_hh;
-  float* workspace;  // [R, T B, 4H]
+enum Fault : int {
+  kNoFault,
+  kBadSymbol,
+  kBadLength,
+  kBadValue,
+  kBadPicture,
+  kBadWeights,
+  kBadCategorySize
 };
-
-// The kernels of one kind of device.
-class Backend {
- public:
-  virtual ~Backend() = default;
-  virtual bool needs_workspace() const = 0;
-  virtual void uniform(const UniformArgs&) const = 0;
-  virtual void sample_episodes(const EpisodeArgs&) const = 0;
-  virtual void speak(const SpeakArgs&) const = 0;
-  virtual void speak_backward(const SpeakBackwardArgs&) const = 0;
-  virtual void listen(const ListenArgs&) const = 0;
-  virtual void listen_backward(const ListenBackwardArgs&) const = 0;
-  // Throws if a kernel has met bad input since the last call and could not say so then.
-  virtual void check_faults() const = 0;
-};
-
-enum Fault : int { kNoFault, kBadSymbol, kBadLength, kBadWeights, kBadCategorySize };
 
 inline const char* describe(Fault fault) {
-  switch (fault) {
-    case kBadSymbol:
-      return "a symbol lies outside the alphabet";
-    case kBadLength:
-      return "a length lies outside 1 to max_len";
-    case kBadWeights:
-      return "category weights must be finite, not negative and not all zero";
-    case kBadCategorySize:
-      return "a category that was drawn has a size outside 1 to members.shape[2]";
-    default:
-      return "no fault";
-  }
+  constexpr const char* kTexts[] = {
+      "no fault",
+      "a symbol lies outside the alphabet",
+      "a length lies outside 1 to max_len",
+      "an attribute's value lies outside 0 to its number of values less one",
+      "the index of a picture is out of range",
+      "category weights must be finite, not negative and not all zero",
+      "a category that was drawn has a size outside 1 to members.shape[2]"};
+  return kTexts[fault];
 }
 
 }  // namespace repro

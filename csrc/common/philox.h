@@ -5,6 +5,8 @@
 
 namespace repro {
 
+constexpr int kPhiloxWords = 4;  // in a block
+
 // The uniform numbers in [0, 1) of one run, step and purpose, addressed by position.
 class UniformStream {
  public:
@@ -15,28 +17,11 @@ class UniformStream {
         purpose_(static_cast<uint32_t>(purpose)) {}
 
   REPRO_SHARED_FN float at(int64_t position) {
-    if (position / kWords != block_) {
-      block_ = position / kWords;
+    if (position / kPhiloxWords != block_) {
+      block_ = position / kPhiloxWords;
       generate(static_cast<uint32_t>(block_), values_);
     }
-    return values_[position % kWords];
-  }
-
-  // The first `count` numbers, in a loop that the compiler vectorises.
-  REPRO_SHARED_FN void fill(float* out, int64_t count) {
-    const uint32_t blocks = static_cast<uint32_t>(count / kWords);
-    for (uint32_t block = 0; block < blocks; ++block)
-      generate(block, out + int64_t{block} * kWords);
-    for (int64_t i = int64_t{blocks} * kWords; i < count; ++i) out[i] = at(i);
-  }
-
- private:
-  static constexpr int kWords = 4, kRounds = 10;
-  static constexpr uint64_t kMultiplier0 = 0xD2511F53, kMultiplier1 = 0xCD9E8D57;
-  static constexpr uint32_t kWeyl0 = 0x9E3779B9, kWeyl1 = 0xBB67AE85;
-
-  static REPRO_SHARED_FN float unit(uint32_t word) {
-    return static_cast<float>(static_cast<int32_t>(word >> 8)) * 0x1p-24f;
+    return values_[position % kPhiloxWords];
   }
 
   REPRO_SHARED_FN void generate(uint32_t block, float* out) const {
@@ -53,11 +38,20 @@ class UniformStream {
     out[0] = unit(x0), out[1] = unit(x1), out[2] = unit(x2), out[3] = unit(x3);
   }
 
+ private:
+  static constexpr int kRounds = 10;
+  static constexpr uint64_t kMultiplier0 = 0xD2511F53, kMultiplier1 = 0xCD9E8D57;
+  static constexpr uint32_t kWeyl0 = 0x9E3779B9, kWeyl1 = 0xBB67AE85;
+
+  static REPRO_SHARED_FN float unit(uint32_t word) {
+    return static_cast<float>(static_cast<int32_t>(word >> 8)) * 0x1p-24f;
+  }
+
   uint32_t key0_, key1_;
   uint64_t step_;
   uint32_t purpose_;
   int64_t block_ = -1;
-  float values_[kWords] = {};
+  float values_[kPhiloxWords] = {};
 };
 
 }  // namespace repro

@@ -1,8 +1,7 @@
-// Vectors of the instruction set being compiled, and their elementary functions.
+// Vectors of the instruction set being compiled, whose name is REPRO_ISA.
 #pragma once
 
 #include <cstring>
-
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -14,97 +13,109 @@
 namespace repro::cpu::REPRO_ISA {
 
 #if defined(__AVX512F__)
-constexpr int kLanes = 16, kAccumulators = 24, kMaxTileVectors = 4;
+constexpr int kLanes = 16;
 #elif defined(__AVX2__)
-constexpr int kLanes = 8, kAccumulators = 12, kMaxTileVectors = 2;
+constexpr int kLanes = 8;
 #else
-constexpr int kLanes = 4, kAccumulators = 8, kMaxTileVectors = 2;
+constexpr int kLanes = 4;
 #endif
 
 using Vec = float __attribute__((vector_size(4 * kLanes)));
 using IntVec = int32_t __attribute__((vector_size(4 * kLanes)));
+using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
 using UnalignedVec = float __attribute__((vector_size(4 * kLanes), aligned(4)));
 
 REPRO_INLINE Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
 REPRO_INLINE void store(float* to, Vec v) { *reinterpret_cast<UnalignedVec*>(to) = v; }
-REPRO_INLINE void add_to(float* to, Vec v) { store(to, load(to) + v); }
 REPRO_INLINE Vec splat(float x) { return x - Vec{}; }
 
-REPRO_INLINE Vec load(const uint8_t* from) {
+REPRO_INLINE IntVec lane_numbers() {
+  IntVec numbers;
+  for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+// One bit for each lane in which a is at most b.
+REPRO_INLINE unsigned lanes_at_most(Vec a, Vec b) {
 #if defined(__AVX512F__)
-  const auto wide =
-      _mm512_maskz_cvtepu8_epi32(0xFFFF, _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+  return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
 #elif defined(__AVX2__)
-  const auto wide = _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from)));
+  return _mm256_movemask_ps(reinterpret_cast<Vec>(a <= b));
 #else
-  const IntVec wide{from[0], from[1], from[2], from[3]};
-#endif
-  return __builtin_convertvector(reinterpret_cast<IntVec>(wide), Vec);
-}
-
-// Both return `x` if it is NaN, so that a diverged run shows.
-REPRO_INLINE Vec at_least(Vec x, Vec low) {
-#ifdef __AVX512F__
-  return _mm512_maskz_max_ps(0xFFFF, low, x);
-#else
-  return low > x ? low : x;
+  unsigned found = 0;
+  for (int lane = 0; lane < kLanes; ++lane) found |= unsigned{a[lane] <= b[lane]} << lane;
+  return found;
 #endif
 }
 
-REPRO_INLINE Vec at_most(Vec x, Vec high) {
-#ifdef __AVX512F__
-  return _mm512_maskz_min_ps(0xFFFF, high, x);
+// Up to kLanes adjacent columns of a row. Lanes past the row's end load zero, and store nothing.
+template <bool kWhole>
+struct Lanes {
+  int64_t column;
+  int count = kLanes;
+
+  REPRO_INLINE unsigned mask() const { return (1u << (kWhole ? kLanes : count)) - 1; }
+
+  REPRO_INLINE Vec load(const float* row) const {
+    if constexpr (kWhole) return REPRO_ISA::load(row + column);
+#if defined(__AVX512F__)
+    return _mm512_maskz_loadu_ps(mask(), row + column);
+#elif defined(__AVX2__)
+    return _mm256_maskload_ps(row + column, reinterpret_cast<__m256i>(lane_numbers() < count));
 #else
-  return high < x ? high : x;
+    const float* at = row + column;
+    return Vec{at[0], count > 1 ? at[1] : 0, count > 2 ? at[2] : 0, 0};
 #endif
-}
+  }
 
-// Relative error under 3e-7. Inputs are clamped to where the result is a normal number.
-REPRO_INLINE Vec exp(Vec x) {
-  constexpr float kLimit = 87.0f, kLog2E = 1.44269504f;
-  constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
-  constexpr float kRoundingShift = 0x1.8p23f;  // adding it leaves an integer in the low bits
-  x = at_most(at_least(x, splat(-kLimit)), splat(kLimit));
-  const Vec shifted = x * kLog2E + kRoundingShift;
-  const Vec power = shifted - kRoundingShift;
-  const Vec r = x - power * kLn2High - power * kLn2Low;
-  Vec series = r * (1.0f / 720) + 1.0f / 120;
-  series = series * r + 1.0f / 24;
-  series = series * r + 1.0f / 6;
-  series = series * r + 0.5f;
-  series = series * r + 1.0f;
-  series = series * r + 1.0f;
-  using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
-  return series * reinterpret_cast<Vec>((reinterpret_cast<Bits>(shifted) + 127) << 23);
-}
+  // Rows of bytes are whole vectors long.
+  REPRO_INLINE Vec load(const uint8_t* row) const {
+    const uint8_t* at = row + column;
+#if defined(__AVX512F__)
+    const auto wide = _mm512_maskz_cvtepu8_epi32(0xFFFF, _mm_loadu_epi8(at));
+#elif defined(__AVX2__)
+    const auto wide = _mm256_cvtepu8_epi32(_mm_loadu_si64(at));
+#else
+    const IntVec wide{at[0], at[1], at[2], at[3]};
+#endif
+    return __builtin_convertvector(reinterpret_cast<IntVec>(wide), Vec);
+  }
 
-// For finite x of at least 1, through log m = 2 artanh((m - 1) / (m + 1)) with m near 1.
-REPRO_INLINE Vec log(Vec x) {
-  constexpr int32_t kSqrtHalfBits = 0x3F3504F3;
-  constexpr float kLn2 = 0.693147181f;
-  const IntVec bits = reinterpret_cast<IntVec>(x) & 0x7FFFFFFF;
-  const IntVec power = (bits - kSqrtHalfBits) >> 23;
-  const Vec m = reinterpret_cast<Vec>(bits - power * (1 << 23));
-  const Vec s = (m - 1.0f) / (m + 1.0f), s2 = s * s;
-  const Vec series = (((s2 * (1.0f / 9) + 1.0f / 7) * s2 + 1.0f / 5) * s2 + 1.0f / 3) * s2 + 1.0f;
-  return __builtin_convertvector(power, Vec) * kLn2 + 2.0f * s * series;
-}
+  REPRO_INLINE void store(float* row, Vec v) const {
+    if constexpr (kWhole) return REPRO_ISA::store(row + column, v);
+#if defined(__AVX512F__)
+    _mm512_mask_storeu_ps(row + column, mask(), v);
+#elif defined(__AVX2__)
+    _mm256_maskstore_ps(row + column, reinterpret_cast<__m256i>(lane_numbers() < count), v);
+#else
+    row[column] = v[0];
+    if (count > 1) row[column + 1] = v[1];
+    if (count > 2) row[column + 2] = v[2];
+#endif
+  }
 
-// The logistic function where `scale` is 1, and tanh where it is 2.
-REPRO_INLINE Vec squash(Vec x, Vec scale) {
-  return scale / (1.0f + exp(-scale * x)) + (1.0f - scale);
-}
+  REPRO_INLINE void add(float* row, Vec v) const { store(row, load(row) + v); }
 
-REPRO_INLINE Vec tanh(Vec x) { return squash(x, splat(2.0f)); }
+  REPRO_INLINE Vec only(Vec v, Vec otherwise) const {
+    return kWhole ? v : lane_numbers() < count ? v : otherwise;
+  }
 
-REPRO_INLINE float dot(const float* a, const float* b, int count) {
-  Vec sums{};
-  int i = 0;
-  for (; i + kLanes <= count; i += kLanes) sums += load(a + i) * load(b + i);
-  float total = 0;
-  for (int lane = 0; lane < kLanes; ++lane) total += sums[lane];
-  for (; i < count; ++i) total += a[i] * b[i];
-  return total;
+  REPRO_INLINE int count_at_most(Vec v, float limit) const {
+    return __builtin_popcount(lanes_at_most(v, splat(limit)) & mask());
+  }
+
+  // Its column, or kNone.
+  REPRO_INLINE int first_above(Vec v, float limit) const {
+    const unsigned above = ~lanes_at_most(v, splat(limit)) & mask();
+    return above ? column + __builtin_ctz(above) : kNone;
+  }
+};
+
+template <class Body>
+REPRO_INLINE void along(int64_t columns, Body&& body) {
+  int64_t column = 0;
+  for (; column + kLanes <= columns; column += kLanes) body(Lanes<true>{column});
+  if (column < columns) body(Lanes<false>{column, int(columns - column)});
 }
 
 // Saturated gates give denormal gradients, which some processors handle very slowly.

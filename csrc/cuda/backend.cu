@@ -1,68 +1,131 @@
-// The one CUDA translation unit, so that all kernels share one fault flag.
+// One launch for each phase of a kernel, on a grid of (parts, runs).
+// This is the one CUDA translation unit, so that all kernels share one fault flag.
+#include <stdexcept>
+#include <string>
+
+#include "common/kernels.h"
 #include "cuda/backend.h"
-#include "cuda/draws.cuh"
-#include "cuda/listen.cuh"
-#include "cuda/speak.cuh"
-#include "cuda/weight_gradient.cuh"
+#include "cuda/team.cuh"
 
 namespace repro::cuda {
 namespace {
 
+// More would not run at once, and each needs memory. A block then takes several parts in turn.
+constexpr int kMostBlocks = 1024;
+
+void check(cudaError_t status) {
+  if (status != cudaSuccess) {
+    throw std::runtime_error(std::string("CUDA error: ") + cudaGetErrorString(status));
+  }
+}
+
+// The workspace has, for each run, its shared memory and then each of its blocks' own.
+struct Placement {
+  int64_t shared, local, tape;  // in bytes
+  int blocks;                   // of one run
+  bool taped;
+
+  Placement(const Memory& sizes, const Work& work)
+      : shared(sizes.shared.bytes),
+        local(sizes.local.bytes),
+        tape(sizes.tape.bytes),
+        blocks(lesser(work.parts(), groups_of(kMostBlocks, work.runs))),
+        taped(work.taped) {}
+
+  REPRO_SHARED_FN int64_t block_bytes() const { return local + (taped ? 0 : tape); }
+  REPRO_SHARED_FN int64_t run_bytes() const { return shared + blocks * block_bytes(); }
+};
+
+template <class Args>
+struct Launch {
+  Args args;
+  Placement placement;
+  int phase;
+  uint8_t *tape, *workspace;
+};
+
+template <class Args>
+__global__ void __launch_bounds__(kThreads) run_phase(const __grid_constant__ Launch<Args> launch) {
+  __shared__ bool marks[kThreads];
+  const Work& work = launch.args.work;
+  const Placement& p = launch.placement;
+  const int64_t run = blockIdx.y;
+  uint8_t* shared = launch.workspace + run * p.run_bytes();
+  uint8_t* local = shared + p.shared + blockIdx.x * p.block_bytes();
+  Team team(work.rounded, marks);
+  for (int part = blockIdx.x; part < (launch.phase % 2 ? work.parts() : 1); part += p.blocks) {
+    uint8_t* tape = p.taped ? launch.tape + (run * work.parts() + part) * p.tape : local + p.local;
+    Memory memory{{shared}, {local}, {tape}};
+    Kernel<Team, Args>(launch.args, Task(work, run, part), memory).run(team, launch.phase);
+    __syncthreads();
+  }
+}
+
+// Makes a device the current one while it lives.
+class OnDevice {
+ public:
+  explicit OnDevice(int device) {
+    check(cudaGetDevice(&before_));
+    check(cudaSetDevice(device));
+  }
+  ~OnDevice() { cudaSetDevice(before_); }
+
+ private:
+  int before_ = 0;
+};
+
 class CudaBackend : public Backend {
  public:
-  explicit CudaBackend(cudaStream_t stream) : stream_(stream) {}
+  CudaBackend(int device, cudaStream_t stream) : device_(device), stream_(stream) {}
 
-  bool needs_workspace() const override { return true; }
-
-  void uniform(const UniformArgs& a) const override {
-    const dim3 grid(blocks_for(a.count, kThreads * kUniformsPerThread), a.runs);
-    launch(uniform_kernel, grid, 0, stream_, a);
+  Needs needs(const Job& job) const override {
+    return std::visit(
+        [](const auto& a) -> Needs {
+          const Placement p(measure<Team>(a), a.work);
+          return {p.taped ? p.tape * a.work.runs * a.work.parts() : 0, p.run_bytes() * a.work.runs};
+        },
+        job);
   }
 
-  void sample_episodes(const EpisodeArgs& a) const override {
-    launch(episodes_kernel, dim3(blocks_for(a.batch, kThreads), a.runs), 0, stream_, a);
+  Fault run(const Job& job, uint8_t* tape, uint8_t* workspace) const override {
+    std::visit([&](const auto& args) { launch(args, tape, workspace); }, job);
+    return kNoFault;
   }
 
-  void speak(const SpeakArgs& a) const override {
-    launch_tiles(speak_kernel<kWideTile>, speak_kernel<kNarrowTile>, stream_, a);
-  }
-
-  void speak_backward(const SpeakBackwardArgs& a) const override {
-    const int G = 4 * a.shape.hidden, V = a.shape.alphabet;
-    launch_tiles(speak_backward_kernel<kWideTile>, speak_backward_kernel<kNarrowTile>, stream_, a);
-    launch_weight_gradient(
-        a.runs, stream_,
-        {a.shape, a.tape, true, false, {a.workspace, G + V}, G, V + 1, a.d_w_hh, a.d_table});
-    launch_weight_gradient(
-        a.runs, stream_,
-        {a.shape, a.tape, true, true, {a.workspace + G, G + V}, V, 1, a.d_w_out, a.d_b_out});
-  }
-
-  void listen(const ListenArgs& a) const override {
-    launch_tiles(listen_kernel<kWideTile>, listen_kernel<kNarrowTile>, stream_, a);
-  }
-
-  void listen_backward(const ListenBackwardArgs& a) const override {
-    const int G = 4 * a.shape.hidden, V = a.shape.alphabet;
-    launch_tiles(listen_backward_kernel<kWideTile>, listen_backward_kernel<kNarrowTile>, stream_,
-                 a);
-    launch_weight_gradient(
-        a.runs, stream_,
-        {a.shape, a.tape, false, false, {a.workspace, G}, G, V, a.d_w_hh, a.d_table});
-  }
-
-  void check_faults() const override {
-    if (const Fault fault = take_fault(stream_)) throw std::runtime_error(describe(fault));
+  Fault take_fault() const override {
+    int fault = kNoFault;
+    const int none = kNoFault;
+    check(cudaMemcpyFromSymbolAsync(&fault, fault_flag, sizeof fault, 0, cudaMemcpyDeviceToHost,
+                                    stream_));
+    check(cudaMemcpyToSymbolAsync(fault_flag, &none, sizeof none, 0, cudaMemcpyHostToDevice,
+                                  stream_));
+    check(cudaStreamSynchronize(stream_));
+    return static_cast<Fault>(fault);
   }
 
  private:
-  cudaStream_t stream_;
+  template <class Args>
+  void launch(const Args& args, uint8_t* tape, uint8_t* workspace) const {
+    const Placement placement(measure<Team>(args), args.work);
+    for (int phase = 0; phase < kMostPhases; ++phase) {
+      if (!Kernel<Team, Args>::has_phase(args, phase)) continue;
+      cudaLaunchConfig_t config{};
+      config.gridDim = dim3(phase % 2 ? placement.blocks : 1, args.work.runs);
+      config.blockDim = dim3(kThreads);
+      config.stream = stream_;
+      check(cudaLaunchKernelEx(&config, run_phase<Args>,
+                               Launch<Args>{args, placement, phase, tape, workspace}));
+    }
+  }
+
+  const OnDevice device_;
+  const cudaStream_t stream_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(void* stream) {
-  return std::make_unique<CudaBackend>(static_cast<cudaStream_t>(stream));
+std::unique_ptr<Backend> make_backend(int device, void* stream) {
+  return std::make_unique<CudaBackend>(device, static_cast<cudaStream_t>(stream));
 }
 
 }  // namespace repro::cuda

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "common/args.h"
+#include "common/backend.h"
 
 namespace repro::cuda {
 
-// Launches on `stream`, a cudaStream_t of the current device. Only check_faults waits for it.
-std::unique_ptr<Backend> make_backend(void* stream);
+// Launches on `stream`, a cudaStream_t of that device. Only take_fault waits for it.
+std::unique_ptr<Backend> make_backend(int device, void* stream);
 
 }  // namespace repro::cuda

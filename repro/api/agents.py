@@ -1,24 +1,23 @@
 """A trained sender and receiver of the signaling game."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
+from repro.agents import Layer, Message
 from repro.data.images import read_image, square_pixels
 from repro.errors import InputError
-from repro.games.lstm import hear
-from repro.games.signaling.agents import describe, score
-from repro.games.signaling.encoders import encoder_for
+from repro.games.signaling.game import agents_for
 from repro.games.signaling.settings import SignalingSettings
-from repro.games.weights import Weights, under
-from repro.ops.speak import END
-from repro.records.checkpoint import read_arrays
+from repro.ops.backend import Engine
+from repro.ops.send import END
 from repro.records.record import read_record
 from repro.records.store import Store
+from repro.train.journal import load_tensors
 
 Picture = str | Path | Image.Image
 
@@ -26,14 +25,23 @@ Picture = str | Path | Image.Image
 class Agents:
     """At the run's reported epoch, on the CPU. A message is its symbols, without the end mark."""
 
-    def __init__(self, settings: SignalingSettings, weights: Weights) -> None:
-        self._settings, self._encoder = settings, encoder_for(settings)
-        self._sender, self._receiver = under("sender", weights), under("receiver", weights)
+    def __init__(self, settings: SignalingSettings, weights: Mapping[str, Tensor]) -> None:
+        self._settings, engine = settings, Engine(torch.device("cpu"), "reference")
+        agents = nn.ModuleDict(zip(("sender", "receiver"), agents_for(settings), strict=True))
+        for name, layer in agents.named_modules():
+            if isinstance(layer, Layer):
+                own = (weights[f"{name}.{weight}"].flatten() for weight in layer.layout.weights)
+                layer.flat = nn.Parameter(torch.cat(list(own))[None], requires_grad=False)
+                Layer.bind(layer, 1, engine, settings.precision)  # which loads no pictures
+        self._sender, self._receiver = agents.values()
+        # The encoders are shown the caller's pictures, so they come off their agents.
+        self._encoders = {name: agent.encoder for name, agent in agents.items()}
+        self._moments = {name: weights[f"{name}.encoder.moments"][None] for name in agents}
+        self._sender.encoder = self._receiver.encoder = None
 
     def describe(self, picture: Picture) -> list[int]:
         """The sender's likeliest symbol at each step, as in evaluation."""
-        seen = self._see(self._sender, [picture])
-        symbols = describe(self._sender, seen, self._settings.max_len, "reference").symbols
+        symbols = self._sender(self._see("sender", [picture])).symbols
         return [symbol for symbol in symbols[0, 0].tolist() if symbol != END]
 
     def choose(self, message: Sequence[int], pictures: Sequence[Picture]) -> list[float]:
@@ -48,10 +56,11 @@ class Agents:
         if isinstance(pictures, str) or len(pictures) == 0:
             raise InputError("choose takes a list of one or more pictures")
         steps = torch.tensor([[[*message, END][: s.max_len]]])
-        heard = hear(self._receiver, steps, torch.tensor([[steps.shape[2]]]), "reference")
-        return score(heard, self._see(self._receiver, pictures)[None]).flatten().softmax(0).tolist()
+        heard = Message(steps, torch.tensor([[steps.shape[2]]]), *torch.zeros(2, 1, 1))
+        scores: Tensor = self._receiver(heard, self._see("receiver", pictures)[None])
+        return scores.flatten().softmax(0).tolist()
 
-    def _see(self, agent: Weights, pictures: Sequence[Picture]) -> Tensor:
+    def _see(self, agent: str, pictures: Sequence[Picture]) -> Tensor:
         if not all(isinstance(picture, Picture) for picture in pictures):
             raise InputError("a picture is a path or a Pillow image")
         side = self._settings.resolution
@@ -59,9 +68,10 @@ class Agents:
             square_pixels(p, side) if isinstance(p, Image.Image) else read_image(Path(p), side)
             for p in pictures
         ]
-        arranged = self._encoder.arrange(torch.from_numpy(np.stack(pixels)))[None]
-        encoder = under("encoder", agent)
-        return self._encoder.forward(encoder, encoder["moments"], arranged, training=False)
+        encoder, shown = self._encoders[agent], torch.arange(len(pixels))[None]
+        arranged = encoder.arrange(torch.from_numpy(np.stack(pixels)))
+        codes: Tensor = encoder.encode(encoder.flat, self._moments[agent], arranged, shown, False)
+        return codes
 
 
 def load_agents(folder: str | Path, run_id: str) -> Agents:
@@ -74,5 +84,4 @@ def load_agents(folder: str | Path, run_id: str) -> Agents:
         raise InputError(f"run {run_id} is of the {record.game} game, which has no pictures")
     if not path.exists():
         raise InputError(f"{path} is missing: a record holds no weights, so train the run again")
-    weights = {name: torch.from_numpy(array)[None] for name, array in read_arrays(path, {}).items()}
-    return Agents(SignalingSettings.model_validate(record.settings), weights)
+    return Agents(SignalingSettings.model_validate(record.settings), load_tensors(path))

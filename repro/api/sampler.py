@@ -1,5 +1,6 @@
 """The fused sampling loop as an ordinary module."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -7,8 +8,10 @@ from torch import Tensor, nn
 
 from repro.errors import InputError
 from repro.ops.backend import choose_engine
-from repro.ops.native import Backend, check_faults
-from repro.ops.speak import Speaker, speak
+from repro.ops.cells import recurrent_weights
+from repro.ops.layout import Layout, Spec, affine_weights
+from repro.ops.native import Backend, check_faults, extension
+from repro.ops.send import Sending, send
 
 
 class Messages(NamedTuple):
@@ -38,31 +41,34 @@ class FusedSpeaker(nn.Module):
     ) -> Messages:
         """From states [batch, hidden]. With `given` [batch, max_len] it scores those symbols."""
         cell, dtype = self.cell, self.out.weight.dtype
-        c0 = torch.zeros_like(h0) if c0 is None else c0
-        if h0.shape[1:] != (cell.hidden_size,) or c0.shape != h0.shape:
-            shapes = f"{list(h0.shape)} and {list(c0.shape)}"
+        if h0.shape[1:] != (cell.hidden_size,) or (c0 is not None and c0.shape != h0.shape):
+            shapes = " and ".join(str(list(x.shape)) for x in (h0, c0) if x is not None)
             raise InputError(f"h0 and c0 must be [batch, {cell.hidden_size}], not {shapes}")
         uniforms = None
         if given is None and self.training:
             uniforms = torch.rand(1, len(h0), self.max_len, device=h0.device)
         with torch.autocast(h0.device.type, enabled=False):
             backend = _backend(h0.device, dtype)
-            table = nn.functional.linear(self.embedding.weight, cell.weight_ih, cell.bias_ih)
-            weights = table + cell.bias_hh, cell.weight_hh.T, self.out.weight.T, self.out.bias
-            speech = speak(
-                h0.to(dtype)[None],
-                c0.to(dtype)[None],
-                Speaker(*(weight[None] for weight in weights)),
-                self.max_len,
-                backend,
-                uniforms=uniforms,
-                given=None if given is None else given[None],
-                force_end=self.force_end,
-            )
+            weights = self.embedding.weight, cell.weight_ih.T, cell.bias_ih, cell.weight_hh.T
+            weights += cell.bias_hh, self.out.weight.T, self.out.bias
+            flat = torch.cat([weight.flatten() for weight in weights])[None]
+            state = h0 if c0 is None else torch.cat([h0, c0], dim=1)
+            if backend == "native":
+                extension().set_threads(torch.get_num_threads())  # for the backward pass too
+            spec = Spec(_layout(*self.embedding.weight.shape, cell.hidden_size), backend)
+            symbols = None if given is None else given[None]
+            how = Sending(self.max_len, self.force_end)
+            speech = send(flat, state.to(dtype)[None], spec, how, uniforms, symbols)
         may_be_flagged = given is not None and h0.is_cuda and backend == "native"
         if may_be_flagged and not torch.cuda.is_current_stream_capturing():
             check_faults(h0.device)  # a kernel can only flag a symbol outside the alphabet
-        return Messages(*(field[0] for field in speech[:4]))
+        return Messages(*(field.squeeze(0) for field in speech[:4]))
+
+
+@cache
+def _layout(symbols: int, embedding: int, hidden: int) -> Layout:
+    recurrent = recurrent_weights(symbols, embedding, hidden, "lstm")
+    return Layout(recurrent | affine_weights("out", hidden, symbols - 1))
 
 
 def _backend(device: torch.device, dtype: torch.dtype) -> Backend:

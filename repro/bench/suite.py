@@ -1,28 +1,37 @@
 """Runs every case against every baseline."""
 
 import logging
+import math
 import platform
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
 from pydantic import BaseModel
 
 from repro import __version__
-from repro.bench.case import Case
-from repro.bench.signaling import cases as signaling
-from repro.bench.timing import Contender, Timing, scaling, time_in_turns
-from repro.bench.zipf import cases as zipf
-from repro.games.graph import Replayed
-from repro.ops.backend import Engine
+from repro.bench import naming, signaling, zipf
+from repro.bench.case import Call, Case
+from repro.bench.timing import Crew, Timer, Timing, time_in_turns, timer
+from repro.ops.backend import Engine, one_thread
 from repro.ops.native import extension
-from repro.study.cohorts import core_count
+from repro.study.cohorts import cohort_size, core_count
+from repro.train.cost import footprint
+from repro.train.graph import Replayed
 
 log = logging.getLogger(__name__)
 
-ONE_THREAD = "eager, one thread"
-CORE_EACH = "eager, one thread x cores"
+EAGER, AUTOCAST, ONE_THREAD, CORE_EACH = "eager", "autocast", ", one thread", " x cores"
+# Each headline's case, and whether it is the one of the longer messages.
+HEADLINES = {
+    "step": ("step, unfrozen", False),
+    "frozen_step": ("step, frozen", False),
+    "long_step": ("step, unfrozen", True),
+    "zipf_step": ("zipf step", False),
+    "naming_step": ("naming step", False),
+}
 
 
 class Baseline(BaseModel):
@@ -32,11 +41,12 @@ class Baseline(BaseModel):
 
 
 class Ours(BaseModel):
-    cohort: int
+    cohort: int  # the runs to train, which on a CPU are shared among the cores
     median_ms: float  # for one run
     spread: float
-    speedup: float  # over `against`, the best baseline for this many runs
+    speedup: float  # over `against`, the best float32 baseline for this many runs
     against: str
+    speedup_over_best: float  # counting those under bfloat16 autocast too
 
 
 class CaseResult(BaseModel):
@@ -55,7 +65,11 @@ class Benchmark(BaseModel):
     peak_gflops: float
     step_speedup: float
     frozen_step_speedup: float
+    long_step_speedup: float
     zipf_step_speedup: float
+    naming_step_speedup: float
+    speedups_over_best: dict[str, float]  # the same five, over float32 or autocast
+    step_costs: dict[str, float]  # as multiples of the plain step's time
     core_scaling: float | None  # the step on all cores over the step on one
     machine_scaling: float | None  # the same for pure arithmetic: the most that the cores give
     cases: list[CaseResult]
@@ -67,60 +81,33 @@ def run_suite(
     """`compiled` adds a `torch.compile` baseline, on a GPU."""
     on_cpu = engine.device.type == "cpu"
     torch.manual_seed(0)
-    cores, peak = core_count(), _peak_flops(engine)
-    all_cases = [*signaling.cases(engine), *zipf.cases(engine)]
-    results = [
-        _run_case(case, _baselines(case, engine, compiled), engine, cohorts, rounds, peak)
-        for case in all_cases
-    ]
+    with Crew(core_count() if on_cpu else 0) as crew:
+        suite = _Suite(engine, crew, rounds)
+        every = [*signaling.cases(engine), *zipf.cases(engine), *naming.cases(engine)]
+        results = [suite.run(case, sorted(set(cohorts)), compiled) for case in every]
+        variants = list(signaling.variants(engine))
+        plain, *others = suite.time([suite.ours(c, max(cohorts), c.name) for c in variants])
+        scalings = suite.scalings(variants[0]) if on_cpu else (None, None)
 
-    def speedup_of(name: str) -> float:
-        """At the mean length near 4, which comes first, and the largest cohort."""
-        result = next(result for result in results if result.name == name)
-        return max(result.ours, key=lambda ours: ours.cohort).speedup
+    def headline(name: str, is_long: bool) -> Ours:
+        return [result for result in results if result.name == name][is_long].ours[-1]
 
-    core_scaling = machine_scaling = None
-    if on_cpu:
-        step = next(case for case in all_cases if case.name == "step, unfrozen")
-        workloads = [step.ours(1)[0] for _ in range(cores)], [extension().peak_flops] * cores
-        core_scaling, machine_scaling = scaling(workloads, 5 * rounds)
+    found = {key: headline(*case) for key, case in HEADLINES.items()}
     return Benchmark(
         version=__version__,
         torch=str(torch.__version__),
         device=f"{_processor()}, {engine.hardware}" if on_cpu else engine.hardware,
-        cores=cores,
-        peak_gflops=peak / 1e9,
-        step_speedup=speedup_of("step, unfrozen"),
-        frozen_step_speedup=speedup_of("step, frozen"),
-        zipf_step_speedup=speedup_of("zipf step"),
-        core_scaling=core_scaling,
-        machine_scaling=machine_scaling,
+        cores=core_count(),
+        peak_gflops=suite.peak / 1e9,
+        **{f"{key}_speedup": ours.speedup for key, ours in found.items()},
+        speedups_over_best={key: ours.speedup_over_best for key, ours in found.items()},
+        step_costs={
+            case.name: timing.median_ms / plain.median_ms
+            for case, timing in zip(variants[1:], others, strict=True)
+        },
+        core_scaling=scalings[0],
+        machine_scaling=scalings[1],
         cases=results,
-    )
-
-
-def _run_case(
-    case: Case,
-    usual: dict[str, Contender],
-    engine: Engine,
-    cohorts: Sequence[int],
-    rounds: int,
-    peak: float,
-) -> CaseResult:
-    log.info("Timing %s", case.name)
-    cohorts = sorted({min(size, case.largest_cohort) for size in cohorts})
-    ours = [Contender(*case.ours(size), core_count()) for size in cohorts]
-    timings = time_in_turns([*usual.values(), *ours], rounds, engine.device)
-    baselines = dict(zip(usual, timings, strict=False))
-    return CaseResult(
-        name=case.name,
-        mean_length=case.mean_length,
-        floor_ms=case.flops and 1000 * case.flops / peak,
-        baselines=[Baseline(name=name, **timing._asdict()) for name, timing in baselines.items()],
-        ours=[
-            compare(size, timing, baselines, core_count())
-            for size, timing in zip(cohorts, timings[len(usual) :], strict=True)
-        ],
     )
 
 
@@ -130,33 +117,94 @@ def compare(cohort: int, ours: Timing, baselines: dict[str, Timing], cores: int)
     It is credited with that, at perfect scaling.
     """
     times = {name: timing.median_ms for name, timing in baselines.items()}
-    if ONE_THREAD in times and min(cohort, cores) > 1:
-        times[CORE_EACH] = times[ONE_THREAD] / min(cohort, cores)
-    best = min(times, key=times.__getitem__)
-    return Ours(cohort=cohort, **ours._asdict(), speedup=times[best] / ours.median_ms, against=best)
+    for name in baselines:
+        if name.endswith(ONE_THREAD) and min(cohort, cores) > 1:
+            times[name + CORE_EACH] = times[name] / min(cohort, cores)
+    best = min((name for name in times if AUTOCAST not in name), key=times.__getitem__)
+    return Ours(
+        cohort=cohort,
+        **ours._asdict(),
+        speedup=times[best] / ours.median_ms,
+        against=best,
+        speedup_over_best=min(times.values()) / ours.median_ms,
+    )
 
 
-def _baselines(case: Case, engine: Engine, compiled: bool) -> dict[str, Contender]:
-    calls = {"eager": case.usual().call}
-    if engine.device.type == "cuda":
-        calls["CUDA graph"] = Replayed(case.usual().call, engine.device)
-        call, model = case.usual()
-        if compiled and model is not None:
+class _Suite:
+    def __init__(self, engine: Engine, crew: Crew, rounds: int) -> None:
+        self._engine, self._crew, self._rounds = engine, crew, rounds
+        self._device, self._cores = engine.device, core_count()
+        self.peak = self._peak_flops()
+
+    def run(self, case: Case, cohorts: Sequence[int], compiled: bool) -> CaseResult:
+        log.info("Timing %s", case.name)
+        usual = self._baselines(case, compiled)
+        ours = [self.ours(case, runs, str(runs)) for runs in cohorts]
+        timings = self.time([*((own, 1) for own in usual.values()), *ours])
+        baselines = dict(zip(usual, timings, strict=False))
+        return CaseResult(
+            name=case.name,
+            mean_length=case.mean_length,
+            floor_ms=case.flops and 1000 * case.flops / self.peak,
+            baselines=[Baseline(name=name, **t._asdict()) for name, t in baselines.items()],
+            ours=[
+                compare(runs, timing, baselines, self._cores)
+                for runs, timing in zip(cohorts, timings[len(usual) :], strict=True)
+            ],
+        )
+
+    def ours(self, case: Case, runs: int, slot: str, cores: int = 0) -> tuple[Timer, int]:
+        """As a study would train them: in cohorts of its size, and on a CPU one on each core."""
+        with one_thread():
+            largest = cohort_size(footprint(case.run, self._engine), self._device)
+        if runs == 1 or self._device.type != "cpu":
+            size = min(runs, largest)
+            return timer(case.ours(size), self._device, size, ours=self._cores), size
+        cores = cores or min(self._cores, runs)
+        size = min(math.ceil(runs / cores), largest)
+        return self._crew.timer(slot, partial(case.ours, size), size, cores), size * cores
+
+    def time(self, timers: Sequence[tuple[Timer, int]], rounds: int = 0) -> list[Timing]:
+        return time_in_turns(timers, rounds or self._rounds, self._device)
+
+    def scalings(self, step: Case) -> tuple[float, float]:
+        counts = 1, self._cores
+        timers = [self.ours(step, 1024, f"on {cores}", cores) for cores in counts]
+        timers += [(self._crew.timer("peak", _arithmetic, 1, cores), cores) for cores in counts]
+        ms = [timing.median_ms for timing in self.time(timers, 3 * self._rounds)]
+        return ms[0] / ms[1], ms[2] / ms[3]
+
+    def _baselines(self, case: Case, compiled: bool) -> dict[str, Timer]:
+        assert case.usual is not None
+        calls, device = {}, self._device
+        for name in EAGER, AUTOCAST:
+            # The cache of cast weights would outlive a graph's capture.
+            cast = torch.autocast(
+                device.type, torch.bfloat16, name == AUTOCAST, device.type == "cpu"
+            )
+            calls[name] = cast(case.usual().call)
+            if device.type == "cuda":
+                calls[f"{name}, CUDA graph"] = Replayed(cast(case.usual().call), device)
+        if device.type == "cuda" and compiled and (usual := case.usual()).model is not None:
             torch.compiler.reset()  # or the cases together would pass its limit on recompiling
-            model.compile()
-            calls["torch.compile"] = call
-    found = {name: Contender(call, 1, core_count()) for name, call in calls.items()}
-    if engine.device.type == "cpu":
-        found[ONE_THREAD] = Contender(case.usual().call, 1, 1)
-    return found
+            usual.model.compile()
+            calls["torch.compile"] = usual.call
+        found = {name: timer(call, device, torchs=self._cores) for name, call in calls.items()}
+        if device.type == "cpu":
+            found |= {name + ONE_THREAD: timer(call, device) for name, call in calls.items()}
+        return found
+
+    def _peak_flops(self) -> float:
+        """In bfloat16, as the profiles are."""
+        if self._device.type == "cpu":
+            return self._cores * float(max(extension().peak_flops(True) for _ in range(9)))
+        square = torch.randn(4096, 4096, device=self._device).bfloat16()
+        (timing,) = self.time([(timer(lambda: square @ square, self._device), 1)])
+        return 2 * 4096**3 / (timing.median_ms / 1000)
 
 
-def _peak_flops(engine: Engine) -> float:
-    if engine.device.type == "cpu":
-        return core_count() * float(max(extension().peak_flops() for _ in range(9)))
-    square = torch.randn(4096, 4096, device=engine.device)
-    (timing,) = time_in_turns([Contender(lambda: square @ square, 1, 1)], 5, engine.device)
-    return 2 * 4096**3 / (timing.median_ms / 1000)
+def _arithmetic() -> Call:
+    return partial(extension().peak_flops, True)
 
 
 def _processor() -> str:

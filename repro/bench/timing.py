@@ -1,25 +1,26 @@
 """Times contenders in turns, so that a busy moment of the machine falls on all of them."""
 
 import math
+import multiprocessing
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from repro.games.loop import wait_for
-from repro.ops.backend import one_thread, threads
+from repro.bench.case import Call
+from repro.ops.backend import threads, wait_for
+from repro.ops.native import kernel_threads
 
-_SAMPLE_SECONDS, _SCALING_SECONDS = 0.02, 0.07
-_WARM_UP_CALLS = {"cpu": 2, "cuda": 6}  # past compiling, and past a graph's capture
+_SAMPLE_SECONDS = 0.06
+_WARM_UP_CALLS = {"cpu": 3, "cuda": 6}  # past compiling, and past a graph's capture
 
+Timer = Callable[[int], float]  # from a number of calls to the seconds for one run's work in one
 
-class Contender(NamedTuple):
-    call: Callable[[], object]
-    runs: int  # how many runs' work one call does
-    threads: int
+_made: dict[str, Call] = {}  # in a process of the crew
 
 
 class Timing(NamedTuple):
@@ -29,45 +30,61 @@ class Timing(NamedTuple):
     spread: float  # the interquartile range over the median
 
 
-def time_in_turns(
-    contenders: Sequence[Contender], rounds: int, device: torch.device
-) -> list[Timing]:
-    def sample(contender: Contender, calls: int) -> float:
-        with threads(contender.threads):
+def timer(call: Call, device: torch.device, runs: int = 1, torchs: int = 1, ours: int = 1) -> Timer:
+    """With so many threads for torch, and for our kernels."""
+
+    def seconds(calls: int) -> float:
+        with threads(torchs), kernel_threads(ours):
+            call()  # other contenders have emptied the caches
             wait_for(device)
             started = time.perf_counter()
             for _ in range(calls):
-                contender.call()
+                call()
             wait_for(device)
-            return (time.perf_counter() - started) / calls
+            return (time.perf_counter() - started) / calls / runs
 
-    warm = [min(sample(c, 1) for _ in range(_WARM_UP_CALLS[device.type])) for c in contenders]
+    return seconds
+
+
+class Crew(ExitStack):
+    """A process on each core, as in training."""
+
+    def __init__(self, cores: int) -> None:
+        super().__init__()
+        spawn = multiprocessing.get_context("spawn")
+        self._members = [self.enter_context(ProcessPoolExecutor(1, spawn)) for _ in range(cores)]
+
+    def timer(self, name: str, make: Callable[[], Call], runs: int, cores: int) -> Timer:
+        """Each of `cores` processes makes a call that does `runs` runs' work. The slowest counts."""
+        members = self._members[:cores]
+        for made in [member.submit(_make, name, make) for member in members]:
+            made.result()
+
+        def seconds(calls: int) -> float:
+            each = [member.submit(_time, name, calls) for member in members]
+            return max(future.result() for future in each) / runs / len(members)
+
+        return seconds
+
+
+def time_in_turns(
+    timers: Sequence[tuple[Timer, int]], rounds: int, device: torch.device
+) -> list[Timing]:
+    """Each timer comes with the runs whose work one of its calls does."""
+    warm = [runs * min(t(1) for _ in range(_WARM_UP_CALLS[device.type])) for t, runs in timers]
     calls = [math.ceil(_SAMPLE_SECONDS / seconds) for seconds in warm]
     samples = [
-        [1000 * sample(c, n) / c.runs for c, n in zip(contenders, calls, strict=True)]
+        [1000 * seconds(count) for (seconds, _), count in zip(timers, calls, strict=True)]
         for _ in range(rounds)
     ]
     quartiles = np.percentile(samples, [25, 50, 75], axis=0).T.tolist()
     return [Timing(median, (high - low) / median) for low, median, high in quartiles]
 
 
-def scaling(workloads: Sequence[Sequence[Callable[[], object]]], rounds: int) -> list[float]:
-    """For each workload, the rate of all its calls at once over the rate of one.
+def _make(name: str, make: Callable[[], Call]) -> None:
+    with threads(1):
+        _made[name] = make()
 
-    Each call has a worker thread, as in training. Workloads take turns.
-    """
 
-    def rate(call: Callable[[], object]) -> float:
-        torch.set_num_threads(1)
-        started, count = time.perf_counter(), 0
-        while time.perf_counter() - started < _SCALING_SECONDS:
-            call()
-            count += 1
-        return count / (time.perf_counter() - started)
-
-    with one_thread(), ThreadPoolExecutor(len(workloads[0])) as pool:
-        ratios = [
-            [sum(pool.map(rate, calls)) / sum(pool.map(rate, calls[:1])) for calls in workloads]
-            for _ in range(rounds)
-        ]
-    return [float(median) for median in np.median(ratios, axis=0)]
+def _time(name: str, calls: int) -> float:
+    return timer(_made[name], torch.device("cpu"))(calls)

@@ -14,7 +14,7 @@ def print_benchmark(result: Benchmark) -> None:
     first = result.cases[0]
     columns = [baseline.name for baseline in first.baselines]
     cohorts = sorted({ours.cohort for case in result.cases for ours in case.ours})
-    rows = [["case", "length", "floor", *columns, *(f"cohort {size}" for size in cohorts)]]
+    rows = [["case", "length", "floor", *columns, *(f"{size} runs" for size in cohorts)]]
     for case in result.cases:
         baselines = {baseline.name: _time(baseline) for baseline in case.baselines}
         timed = {ours.cohort: f"{_time(ours)} {ours.speedup:.1f}x" for ours in case.ours}
@@ -29,13 +29,18 @@ def print_benchmark(result: Benchmark) -> None:
         )
     print_columns(rows)
 
-    print("\nEach ratio is over the best baseline for that many runs.")
+    print("\nEach ratio is over the best float32 baseline for that many runs.")
     if result.core_scaling is not None:
         print("On a CPU that includes one thread on every core, assumed to scale perfectly.")
         print(f"Our step on all cores against one: {result.core_scaling:.2f}x", end="; ")
         print(f"pure arithmetic: {result.machine_scaling:.2f}x")
-    print(f"Training step: {result.step_speedup:.1f}x; frozen: {result.frozen_step_speedup:.1f}x")
-    print(f"Zipf step: {result.zipf_step_speedup:.1f}x")
+    for name, cost in result.step_costs.items():
+        print(f"A step with {name} takes {cost:.2f} times the plain one's time.")
+    print()
+    rows = [["", "over float32", "over that or bfloat16 autocast"]]
+    for key, best in result.speedups_over_best.items():
+        rows.append([key, f"{getattr(result, f'{key}_speedup'):.1f}x", f"{best:.1f}x"])
+    print_columns(rows)
 
 
 def _time(timing: Baseline | Ours) -> str:

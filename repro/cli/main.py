@@ -132,8 +132,8 @@ def bench(
             "--cohort",
             min=1,
             max=1024,
-            help="A cohort size; may be repeated.",
-            show_default="1, 16, 256",
+            help="A number of runs; may be repeated.",
+            show_default="1, 256",
         ),
     ] = None,
     rounds: Annotated[int, typer.Option(min=1, help="How often each is timed.")] = 5,
@@ -148,7 +148,7 @@ def bench(
     from repro.ops.backend import choose_device, choose_engine
 
     engine = choose_engine(choose_device(device), "native")
-    result = run_suite(engine, cohorts or [1, 16, 256], rounds, compiled)
+    result = run_suite(engine, cohorts or [1, 256], rounds, compiled)
     if as_json:
         print(result.model_dump_json(indent=2))
     else:

@@ -22,9 +22,9 @@ class TrainingOptions:
     backend: Annotated[str, Option(help="auto, native (C++, CUDA) or reference (PyTorch).")] = (
         "auto"
     )
-    workers: Annotated[
-        int | None, Option(min=1, help="Most CPU runs at once.", show_default="one a core")
-    ] = None
+    workers: Annotated[int | None, Option(min=1, help="Most cores to use.", show_default="all")] = (
+        None
+    )
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Train only part I of N, counted from 1.")
     ] = None

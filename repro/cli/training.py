@@ -74,8 +74,6 @@ def _print_plans(assignment: Assignment, options: TrainingOptions) -> None:
     line = f"In all: {sum(plan.runs for plan in plans)} runs, about {duration(seconds)}"
     if options.executor == "slurm":
         line += f" as measured here; {options.jobs} jobs would share that"
-    elif (gpus := len(choose_devices(options.device))) > 1:
-        line += f" on one GPU, or {duration(seconds / gpus)} on these {gpus}"
     print(f"{line}.")
 
 

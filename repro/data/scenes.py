@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from repro.ops.uniform import Purpose, make_keys, uniform_reference
+from repro.ops.uniform import make_keys, purpose_of, uniform_reference
 
 # The paper uses the first two values of each. The authors' third solid is a ring.
 ATTRIBUTES = {
@@ -45,7 +45,7 @@ def meanings_of(values: int) -> list[tuple[int, ...]]:
 def draw_scenes(per_category: int, seed: int, values: int = 2) -> Scenes:
     """Scenes in order of category. More of them for each category only adds to the fewer."""
     keys = make_keys([seed, meaning] for meaning in meanings_of(values))
-    draws = uniform_reference(keys, torch.tensor(0), Purpose.SCENES, per_category * _DRAWS)
+    draws = uniform_reference(keys, torch.tensor(0), purpose_of("scenes"), per_category * _DRAWS)
     x, y, z, size, rgb, background, lights, up, spin = draws.view(-1, _DRAWS).split(
         [1, 1, 1, 1, 3, 1, 2, 3, 3], dim=1
     )

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from repro.data.world import World
 from repro.errors import InputError
-from repro.ops.episodes import Population
-from repro.ops.uniform import Purpose, make_keys, uniform_reference
+from repro.ops.episodes import Categories
+from repro.ops.uniform import make_keys, purpose_of, uniform_reference
 
 TRAINING_SHARE = 0.8
 
@@ -17,8 +17,8 @@ Rule = Literal["parity", "necessary", "none"]
 
 class Split(NamedTuple):
     is_base: Tensor  # [R, C]
-    training: Population  # base categories only
-    evaluation: Population  # all categories, uniformly
+    training: Categories  # base categories only
+    evaluation: Categories  # all categories, uniformly
 
 
 def draw_split(
@@ -29,7 +29,7 @@ def draw_split(
     R, C, M = len(seeds), len(world.sizes), max(world.sizes)
     keys = make_keys(distinct.tolist(), device)
     step = torch.zeros((), dtype=torch.int64, device=device)
-    u = uniform_reference(keys, step, Purpose.SPLIT, 1 + C * M)
+    u = uniform_reference(keys, step, purpose_of("split"), 1 + C * M)
     is_base = base_categories(world, rule).to(device)[(u[of_run, 0] * C).long()]
 
     sizes, places = torch.tensor(world.sizes, device=device), torch.arange(M, device=device)
@@ -39,16 +39,16 @@ def draw_split(
     backwards = shuffled.gather(2, (sizes[:, None] - 1 - places).clamp(min=0).expand(R, C, M))
     trained = (is_base * (TRAINING_SHARE * sizes.double()).round()).int()
 
-    def population(weights: Tensor, members: Tensor, sizes: Tensor) -> Population:
-        return Population(weights, weights[:, None].repeat(1, C, 1), members, sizes)
+    def pool(weights: Tensor, members: Tensor, sizes: Tensor) -> Categories:
+        return Categories(weights, weights[:, None].repeat(1, C, 1), members, sizes)
 
-    training = population(is_base.float(), shuffled, trained)
+    training = pool(is_base.float(), shuffled, trained)
     if zipf:
-        lots = uniform_reference(keys, step + 1, Purpose.SPLIT, C)[of_run].where(is_base, 1)
+        lots = uniform_reference(keys, step + 1, purpose_of("split"), C)[of_run].where(is_base, 1)
         ranks = 1 + lots.argsort(dim=1, stable=True).argsort(dim=1)
         training = training._replace(target_weights=is_base / ranks)
     everything = torch.ones(R, C, device=device)
-    return Split(is_base, training, population(everything, backwards, sizes.int() - trained))
+    return Split(is_base, training, pool(everything, backwards, sizes.int() - trained))
 
 
 def base_categories(world: World, rule: Rule) -> Tensor:

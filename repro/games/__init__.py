@@ -1,1 +1,1 @@
-"""The games, and the training machinery that they share."""
+"""The published games. They are written as a user's would be, on the names of `repro.api`."""

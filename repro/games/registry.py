@@ -1,14 +1,8 @@
-"""Every game, under the name that study files use."""
+"""The built-in games, under the names that study files use."""
 
-from typing import Any
+from repro.games.signaling.game import Signaling
+from repro.games.zipf.game import Zipf
+from repro.games.zipf.untrained import Untrained
+from repro.train import Game
 
-from repro.games.protocol import Game
-from repro.games.signaling.game import SignalingGame
-from repro.games.zipf.game import ZipfGame
-from repro.games.zipf.untrained_game import UntrainedGame
-
-GAMES: dict[str, Game[Any]] = {
-    "signaling": SignalingGame(),
-    "zipf": ZipfGame(),
-    "zipf-untrained": UntrainedGame(),
-}
+GAMES: dict[str, type[Game]] = {game.built_in: game for game in (Signaling, Zipf, Untrained)}

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,6 +48,16 @@ def threads(count: int) -> Iterator[None]:
 def one_thread() -> AbstractContextManager[None]:
     """PyTorch's CPU kernels round differently with the number of threads, so results use one."""
     return threads(1)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    is_cpus = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
+    return is_cpus or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+def wait_for(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
 
 
 def choose_devices(name: str = "auto") -> list[torch.device]:
@@ -100,16 +110,6 @@ def choose_engine(device: torch.device, backend: str = "auto") -> Engine:
             f"the native kernels do not run on {device}: {error}. Delete {built} to rebuild them."
         ) from error
     return Engine(device, "native")
-
-
-def refuse_unless_as_reference(
-    results: Callable[[Engine], dict[str, torch.Tensor]], engine: Engine
-) -> None:
-    """For a game's own kernels."""
-    if engine.backend == "native":
-        ours, expected = results(engine), results(Engine(torch.device("cpu"), "reference"))
-        wrong = [name for name in ours if not selfcheck.agree(ours[name].cpu(), expected[name])]
-        refuse_if_wrong(wrong, engine.device)
 
 
 def refuse_if_wrong(disagreements: list[str], device: torch.device) -> None:

@@ -31,10 +31,10 @@ ALL_ARCHITECTURES = ("80", "86", "89", "90", "100", "120")
 
 _TORCH = Path(torch.__file__).parent
 _COMMON_FLAGS = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
-_BINDING_FLAGS = ("-O2", "-DTORCH_TARGET_VERSION=0x020B000000000000")  # the stable ABI of 2.11
 _KERNEL_FLAGS = ("-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast")
 _AVX2 = ("-mavx2", "-mfma")
 _AVX512 = (*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
+_AVX512_BF16 = (*_AVX512, "-mavx512bf16")
 
 
 class BuildError(InputError):
@@ -60,25 +60,23 @@ def units(architectures: Sequence[str] = ()) -> list[Unit]:
     """
     instruction_sets: dict[str, tuple[str, ...]] = {"portable": ()}
     if platform.machine() == "x86_64":
-        instruction_sets |= {"avx2": _AVX2, "avx512": _AVX512}
-    use_cuda = ("-DUSE_CUDA",) if architectures else ()
-    games = sorted(path.name for path in locations.bundled("csrc").glob("games/*/"))
-    with_games = tuple(f for game in games for f in ("-include", f"games/{game}/kernels.h"))
+        instruction_sets |= {"avx2": _AVX2, "avx512": _AVX512, "avx512bf16": _AVX512_BF16}
     found = [
-        Unit("module", "bindings/module.cpp", ("-O0",)),
-        Unit("ops", "bindings/ops.cpp", _BINDING_FLAGS),
-        *(Unit(game, f"games/{game}/binding.cpp", _BINDING_FLAGS) for game in games),
-        Unit("device", "bindings/device.cpp", (*_BINDING_FLAGS, "-O3", *use_cuda)),
-        Unit("dispatch", "cpu/dispatch.cpp", ("-O2",)),
+        Unit("module", "bindings/module.cpp", ("-O1",)),
+        Unit("device", "bindings/device.cpp", ("-O1", *(["-DUSE_CUDA"] if architectures else []))),
+        Unit("dispatch", "cpu/dispatch.cpp", ("-O1",)),
+        Unit("backend", "cpu/backend.cpp", ("-O2", "-fopenmp")),
     ]
     if architectures:
         targets = [f"-gencode=arch=compute_{a},code=sm_{a}" for a in architectures]
         ptx = f"-gencode=arch=compute_{architectures[-1]},code=compute_{architectures[-1]}"
-        found.append(Unit("cuda", "cuda/backend.cu", ("-O3", *targets, ptx)))
-    return found + [
-        Unit(name, "cpu/kernels.cpp", (*_KERNEL_FLAGS, *flags, *with_games, f"-DREPRO_ISA={name}"))
-        for name, flags in instruction_sets.items()
-    ]
+        found.append(Unit("cuda", "cuda/backend.cu", ("-O3", "--threads=0", *targets, ptx)))
+    for name, own in instruction_sets.items():
+        flags = *_KERNEL_FLAGS, *own, f"-DREPRO_ISA={name}"
+        found.append(Unit(f"{name}-products", "cpu/products.cpp", flags))
+        if own != _AVX512_BF16:  # only its products differ from AVX-512's
+            found.append(Unit(name, "cpu/kernels.cpp", flags))
+    return found
 
 
 def find_cxx() -> list[str]:
@@ -142,7 +140,7 @@ def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:
     with_cuda = any(unit.is_cuda for unit in parts)
     wanted, nvcc = find_cxx(), find_nvcc() if with_cuda else Path()
 
-    headers = [_TORCH / "include", pybind11.get_include(), sysconfig.get_path("include")]
+    headers = [pybind11.get_include(), sysconfig.get_path("include")]
     cxx = [*wanted, *_COMMON_FLAGS, *(f"-isystem{folder}" for folder in headers)]
     driver = [str(nvcc), *([f"-ccbin={wanted[0]}"] if os.environ.get("CXX") else [])]
     cuda = [*driver, "-std=c++17", "-Xcompiler=-fPIC,-fvisibility=hidden"]
@@ -158,8 +156,8 @@ def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:
     objects = [f"{unit.name}.o" for unit in parts]
     # nvcc links its runtime statically, but does not look where NVIDIA's wheels put it.
     linker = [*driver, f"-L{nvcc.parent.parent / 'lib'}"] if with_cuda else wanted
-    libraries = [f"-L{_TORCH / 'lib'}", "-ltorch_cpu", *(["-ltorch_cuda"] if with_cuda else [])]
-    return text + rule("linked.so", objects, [*linker, "-shared", *objects, *libraries])
+    openmp = "-Xcompiler=-fopenmp" if with_cuda else "-fopenmp"
+    return text + rule("linked.so", objects, [*linker, "-shared", openmp, *objects])
 
 
 def _run_ninja(folder: Path) -> None:

@@ -9,7 +9,7 @@ from repro.ops.native import Backend, extension
 from repro.ops.uniform import uniform_reference
 
 
-class Population(NamedTuple):
+class Categories(NamedTuple):
     """Each run's C categories, and how often each is drawn."""
 
     target_weights: Tensor  # [R, C]
@@ -27,35 +27,37 @@ def sample_episodes(
     keys: Tensor,
     step: Tensor,
     purpose: int,
-    population: Population,
+    pool: Categories,
     batch: int,
     distractors: int,
     backend: Backend,
 ) -> Episodes:
     """Draw every category and picture independently, given the episode's target category."""
     if backend == "reference":
-        return sample_episodes_reference(keys, step, purpose, population, batch, distractors)
-    extension()
-    return Episodes(
-        *torch.ops.repro.sample_episodes(keys, step, purpose, *population, batch, distractors)
+        return sample_episodes_reference(keys, step, purpose, pool, batch, distractors)
+    shapes = ((keys.shape[0], batch, distractors + others) for others in (1, 2))
+    drawn = Episodes(*map(keys.new_empty, shapes))
+    extension().sample_episodes(
+        keys=keys, step=step, purpose=purpose, **pool._asdict(), **drawn._asdict()
     )
+    return drawn
 
 
 def sample_episodes_reference(
-    keys: Tensor, step: Tensor, purpose: int, population: Population, B: int, K: int
+    keys: Tensor, step: Tensor, purpose: int, pool: Categories, B: int, K: int
 ) -> Episodes:
-    R, C = population.sizes.shape
+    R, C = pool.sizes.shape
     u = uniform_reference(keys, step, purpose, B * (3 + 2 * K)).double().view(R, B, -1)
     run = torch.arange(R, device=keys.device).view(R, 1, 1)
 
-    target = _inverse_cdf(population.target_weights[:, None, None], u[..., :1])
+    target = _inverse_cdf(pool.target_weights[:, None, None], u[..., :1])
     itself = target[..., None] == torch.arange(C, device=keys.device)
-    rivals = population.distractor_weights[run, target].masked_fill(itself, 0)
+    rivals = pool.distractor_weights[run, target].masked_fill(itself, 0)
     categories = torch.cat([target, _inverse_cdf(rivals, u[..., 1 : 1 + K])], dim=2)
 
     shown = torch.cat([target, categories], dim=2)
-    member = (u[..., 1 + K :] * population.sizes[run, shown]).long()
-    return Episodes(categories, population.members[run, shown, member].long())
+    member = (u[..., 1 + K :] * pool.sizes[run, shown]).long()
+    return Episodes(categories, pool.members[run, shown, member].long())
 
 
 def _inverse_cdf(weights: Tensor, u: Tensor) -> Tensor:

@@ -2,6 +2,8 @@
 
 import importlib.util
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Literal
@@ -9,7 +11,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from repro.ops import build, registration
+from repro.ops import build, tapes
 
 Backend = Literal["native", "reference"]
 
@@ -19,7 +21,7 @@ _cuda_failure: build.BuildError | None = None
 
 
 def extension() -> ModuleType:
-    """The extension, built if need be. Loading it fills `torch.ops.repro`."""
+    """The extension, built if need be."""
     global _module
     if _module is None:
         with _lock:
@@ -36,7 +38,7 @@ def load(library: Path) -> ModuleType:
         spec.loader.exec_module(module)
     except ImportError as error:
         raise build.BuildError(f"{library} does not load; delete it to rebuild: {error}") from error
-    registration.register(module)
+    module.connect(torch, tapes.allocate, _stream)
     return module
 
 
@@ -52,8 +54,21 @@ def needs_gradient(*tensors: Tensor) -> bool:
 
 def check_faults(device: torch.device) -> None:
     """Wait for the device, and raise if a kernel has met a bad index since the last call."""
-    extension()
-    torch.ops.repro.check_faults(torch.empty(0, device=device))
+    extension().check_faults(torch.empty(0, device=device))
+
+
+@contextmanager
+def kernel_threads(count: int) -> Iterator[None]:
+    """How many threads the calling one's CPU kernels may use. It changes no result."""
+    before = extension().set_threads(count)
+    try:
+        yield
+    finally:
+        extension().set_threads(before)
+
+
+def _stream(index: int) -> int:
+    return torch.cuda.current_stream(index).cuda_stream
 
 
 def _load_best() -> ModuleType:

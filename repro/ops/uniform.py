@@ -1,7 +1,7 @@
 """Counter-based random numbers: a draw depends on a key, a step and a purpose, never on a state."""
 
+import zlib
 from collections.abc import Iterable
-from enum import IntEnum
 
 import torch
 from torch import Tensor
@@ -10,19 +10,29 @@ from repro.files import digest
 from repro.ops.native import Backend, extension
 
 _WORD = 0xFFFFFFFF
+# These purposes have their place as their number, in these methods of a game, or outside any.
+# Renumbering them would change every published result.
+_NUMBERED = {
+    "episodes": ("play",),
+    "symbols": ("play",),
+    "pointing": ("play",),
+    "weights": ("",),
+    "split": ("",),
+    "evaluation": ("evaluate",),
+    "scrambling": ("evaluate", "measure"),
+    "scenes": ("",),
+}
 
 
-class Purpose(IntEnum):
-    """Each use of randomness has its own stream. Renumbering would change every result."""
+def purpose_of(name: str, method: str = "", earlier_uses: int = 0) -> int:
+    """Each use of randomness has its own stream.
 
-    EPISODES = 0
-    SYMBOLS = 1
-    POINTING = 2
-    WEIGHTS = 3
-    SPLIT = 4
-    EVALUATION = 5
-    SCRAMBLING = 6
-    SCENES = 7
+    >>> purpose_of("symbols", "play"), purpose_of("symbols", "play", 1) > 7
+    (1, True)
+    """
+    if not earlier_uses and method in _NUMBERED.get(name, ()):
+        return list(_NUMBERED).index(name)
+    return zlib.crc32(f"{name}/{method}/{earlier_uses}".encode()) | len(_NUMBERED)
 
 
 def make_keys(identities: Iterable[object], device: torch.device | None = None) -> Tensor:
@@ -35,8 +45,8 @@ def uniform(keys: Tensor, step: Tensor, purpose: int, count: int, backend: Backe
     """[R, count] numbers in [0, 1), the same on every back end. `step` is an int64 scalar."""
     if backend == "reference":
         return uniform_reference(keys, step, purpose, count)
-    extension()
-    numbers: Tensor = torch.ops.repro.uniform(keys, step, purpose, count)
+    numbers = keys.new_empty((keys.shape[0], count), dtype=torch.float32)
+    extension().uniform(keys=keys, step=step, purpose=purpose, out=numbers)
     return numbers
 
 

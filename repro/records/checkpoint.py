@@ -13,7 +13,8 @@ from safetensors.numpy import save
 from repro.errors import ReproError
 from repro.files import atomic_write
 
-FORMAT = "1"
+FORMAT = "2"
+_READABLE = "1", FORMAT  # repro/study/format1.py renames the arrays of the first
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], step: int) -> None:
@@ -23,8 +24,7 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], step: int) -> Non
         file.write(save(dense, metadata))
 
 
-def read_arrays(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
-    """All of the file's arrays. Those in `shapes` must be there, and be of that shape."""
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
     with _opened(path) as file:
         arrays, metadata = (
             {name: file.get_tensor(name) for name in file.offset_keys()},
@@ -32,9 +32,6 @@ def read_arrays(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, 
         )
         if _checksum(arrays, metadata["step"]) != metadata["crc32"]:
             raise ValueError("its checksum is wrong")
-        for name, shape in shapes.items():
-            if arrays[name].shape != shape:
-                raise ValueError(f"{name} has the wrong shape")
     return arrays
 
 
@@ -45,6 +42,11 @@ def saved_step(path: Path) -> int:
             return int(file.metadata()["step"])
     except FileNotFoundError:
         return 0
+
+
+def format_of(path: Path) -> str:
+    with _opened(path) as file:
+        return str(file.metadata()["format"])
 
 
 def _checksum(arrays: Mapping[str, np.ndarray], step: str) -> str:
@@ -59,7 +61,7 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, "np") as file:
             version = (file.metadata() or {})["format"]
-            if version != FORMAT:
+            if version not in _READABLE:
                 raise ReproError(f"{path} has format {version}, not {FORMAT}; upgrade repro")
             yield file
     except (SafetensorError, KeyError, ValueError) as error:

@@ -4,15 +4,19 @@ import gzip
 import json
 import zlib
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from repro.errors import ReproError, explain
 from repro.files import atomic_write
 
 FORMAT = 1
 SUFFIX = ".json.gz"
+
+NO_PROFILE = "custom"  # that of a user's own game
+# runs.csv has these for every game.
+RESERVED_COLUMNS = "seed", "converged", "failed", "epoch", "profile", "id"
 
 Value = bool | int | float | str
 
@@ -62,6 +66,13 @@ class Design(_Part):
     axes: list[str]  # the settings that the study varies
     seed: int
     settings: dict[str, Value]
+
+    @model_validator(mode="after")
+    def _has_a_precision(self) -> Self:
+        """The first release had only one, and no setting for it."""
+        if self.game in ("signaling", "zipf"):
+            self.settings.setdefault("precision", "float32")
+        return self
 
     @property
     def label(self) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from repro.errors import InputError
-from repro.records.record import SUFFIX, Design, Record, read_record, write_record
+from repro.records.record import NO_PROFILE, SUFFIX, Design, Record, read_record, write_record
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Store:
     def messages_path(self, run_id: str, epoch: int) -> Path:
         return self.folder / "messages" / run_id / f"epoch-{epoch:04}.csv"
 
-    def encoder_path(self, encoder_id: str) -> Path:
-        """Pretrained encoders serve every study in the output folder."""
-        return self.folder.parent / ".encoders" / f"{encoder_id}.safetensors"
+    @property
+    def pretrained(self) -> "Pretrained":
+        return Pretrained(self.folder.parent / ".pretrained")
 
     def record_paths(self) -> list[Path]:
         return sorted(self.folder.glob(f"records/[!.]*{SUFFIX}"))
@@ -78,6 +78,17 @@ class Store:
                     path.unlink(missing_ok=True)
 
 
+class Pretrained(Store):
+    """Runs that others start from. They leave only weights, which serve the whole output folder."""
+
+    def is_finished(self, run_id: str) -> bool:
+        return self.weights_path(run_id).exists()
+
+    @property
+    def pretrained(self) -> "Pretrained":
+        return self
+
+
 def possible_stores(folder: Path) -> list[Store]:
     """`folder` may be one study's, or an output folder of several."""
     return [Store(path) for path in [folder, *sorted(folder.glob("*/"))]]
@@ -107,6 +118,7 @@ def difference(runs: Sequence[Design]) -> str | None:
 def require_one_profile(profiles: Mapping[str, str]) -> None:
     """Each study's. A modified profile goes with the one that it started from."""
     examples = {profile.removesuffix("-modified"): study for study, profile in profiles.items()}
+    examples.pop(NO_PROFILE, None)
     if len(examples) > 1:
         found = " and ".join(f"{study} is {profile}" for profile, study in examples.items())
         raise InputError(f"one report cannot mix profiles: {found}. Give each its own --out.")

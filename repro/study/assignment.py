@@ -6,17 +6,19 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+
 from repro import extras
 from repro.errors import InputError
 from repro.ops.backend import choose_devices, choose_engine, require_backend
 from repro.records.record import read_record
-from repro.records.roster import Planned, enrol
-from repro.records.store import Store, require_one_profile, stores_in
+from repro.records.roster import Planned, enrol, read_roster
+from repro.records.store import Store, difference, require_one_profile, stores_in
+from repro.study.cohorts import core_count
 from repro.study.grid import Study
-from repro.study.local import execute
 from repro.study.plan import Plan, make_plan
-from repro.study.processes import in_processes
 from repro.study.progress import Display, duration, logged_lines
+from repro.study.workers import execute
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ class Assignment:
             extras.require("tensorboard")
         if self.messages_every is not None and self.messages_every < 1:
             raise InputError(f"messages_every must be 1 or more, not {self.messages_every}")
+        object.__setattr__(self, "studies", [self._as_begun(study) for study in self.studies])
 
     def share(self, index: int, count: int) -> "Assignment":
         parts = (study.share(index, count) for study in self.studies)
@@ -55,39 +58,57 @@ class Assignment:
         profiles = {f"{record.study}, in {self.out},": record.profile for record in there}
         require_one_profile(profiles | {study.name: study.profile for study in self.studies})
         for study in self.studies:
-            designs = [(study.design(run), study.game.steps(run.settings)) for run in study.runs]
+            designs = [(study.design(run), run.steps) for run in study.runs]
             runs = {design.id: Planned(design.label, steps) for design, steps in designs}
             enrol(self.store(study), designs[0][0], runs)
             self._warn_of_past_messages(study)
 
+    def devices(self) -> list[torch.device]:
+        """One for each worker: a GPU, or a core."""
+        found = choose_devices(self.device)
+        cores = min(self.workers or core_count(), core_count())
+        return found * cores if found[0].type == "cpu" else found
+
     def plans(self) -> list[Plan]:
-        """For one device. Each game's main study comes first, and then the shortest."""
-        engine = choose_engine(choose_devices(self.device)[0], self.backend)
-        plans = [
-            make_plan(study, self.store(study), engine, self.workers) for study in self.studies
-        ]
-        return sorted(plans, key=lambda p: 0 if p.study.name == p.study.runs[0].game else p.seconds)
+        """Each game's main study comes first, and then the shortest."""
+        devices = self.devices()
+        engine = choose_engine(devices[0], self.backend)
+        with torch.random.fork_rng(devices=[]):
+            plans = [
+                make_plan(study, self.store(study), engine, len(devices), len(self.studies) == 1)
+                for study in self.studies
+            ]
+        return sorted(plans, key=lambda p: p.seconds * (p.study.name != p.study.runs[0].game_name))
 
     def train(self, display: Display = logged_lines) -> None:
-        """On this machine: a thread for each core, or a process for each GPU."""
-        devices = choose_devices(self.device)
-        if len(devices) > 1:
-            shares = (self.share(index, len(devices)) for index in range(len(devices)))
-            parts = [replace(s, device=str(d)) for s, d in zip(shares, devices, strict=True)]
-            in_processes([(part.device, part.train) for part in parts if part.studies])
-            return
+        """On this machine."""
         plans = self.plans()
         for plan in plans:
             log.info("%s", announcement(plan))
-        for plan in plans:
-            with ExitStack() as stack:
-                logs = None
-                if self.tensorboard:
-                    from repro.study.tensorboard import EpochLogs
+        with ExitStack() as stack:
+            stack.enter_context(torch.random.fork_rng(devices=[]))
+            logs = {}
+            if self.tensorboard:
+                from repro.study.tensorboard import EpochLogs
 
-                    logs = stack.enter_context(closing(EpochLogs(plan.study, plan.store)))
-                on_progress = stack.enter_context(display(plan.study.name, plan.runs))
-                execute(plan, on_progress, logs, self.messages_every)
+                logs = {p.study.name: EpochLogs(p.study, p.store) for p in plans}
+                for own in logs.values():
+                    stack.enter_context(closing(own))
+            execute(plans, self.devices(), display, logs, self.messages_every)
+
+    def _as_begun(self, study: Study) -> Study:
+        """A folder carries on under the release of the profile that it began with."""
+        store = self.store(study)
+        if not study.earlier or not study.runs or not store.folder.is_dir():
+            return study
+        roster = read_roster(store)
+        there = [*map(read_record, store.record_paths()[:1]), *([roster.example] if roster else [])]
+        for edition in study, *study.earlier:
+            if not difference([*there, edition.design(edition.runs[0])]):
+                if edition is not study:
+                    log.info("%s carries on with the settings that it began with.", store.folder)
+                return replace(edition, earlier=())
+        return study
 
     def _warn_of_past_messages(self, study: Study) -> None:
         if not (first := self.messages_every):

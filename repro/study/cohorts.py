@@ -1,36 +1,37 @@
 """Groups runs into cohorts, and sizes them for the machine."""
 
+import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import joblib
 import torch
 
-from repro.games.protocol import Game, Run, Settings
+from repro.train.cost import Footprint
+from repro.train.run import Run
 
 # Larger cohorts add little speed, and would hold back the first tables.
-MAX_COHORT = 256
+MAX_COHORT = {"cpu": 32, "cuda": 256}
 MEMORY_SHARE = 0.6
+# A core's cohort spreads the cost of Python over its runs, until they outgrow its cache.
+_CPU_STEP_BYTES = 48_000_000
 
 
-def cohort_size(game: Game[Any], settings: Settings, device: torch.device) -> int:
-    """A GPU takes as many runs as fit. A core is fastest with one run in its cache."""
-    if device.type == "cpu" or game.fills_a_gpu(settings):
-        return 1
+def cohort_size(cost: Footprint, device: torch.device) -> int:
+    fitting = (memory_budget(device) - cost.shared) // max(cost.each, 1)
+    if device.type == "cpu":
+        fitting = min(fitting // core_count(), _CPU_STEP_BYTES // max(cost.step, 1))
+    return max(1, min(MAX_COHORT[device.type], fitting))
+
+
+def memory_budget(device: torch.device) -> int:
+    if device.type == "cpu":
+        return int(memory_bytes() * MEMORY_SHARE)
     torch.cuda.empty_cache()  # what torch keeps for reuse is free to us
-    free, _ = torch.cuda.mem_get_info(device)
-    return min(MAX_COHORT, runs_that_fit(game, settings, free))
-
-
-def worker_count(game: Game[Any], cells: Sequence[Settings], device: torch.device) -> int:
-    """How many cohorts train at once."""
-    if device.type != "cpu":
-        return 1
-    return min([core_count(), *(runs_that_fit(game, cell, memory_bytes()) for cell in set(cells))])
+    return int(torch.cuda.mem_get_info(device)[0] * MEMORY_SHARE)
 
 
 def core_count() -> int:
@@ -48,24 +49,25 @@ def memory_bytes() -> int:
     return min([physical, *(int(limit) for limit in limits if limit != "max")])
 
 
-def runs_that_fit(game: Game[Any], settings: Settings, memory: int) -> int:
-    shared, each = game.memory(settings)
-    return max(1, int(memory * MEMORY_SHARE - shared) // each)
+def grouped(runs: Iterable[Run], kind: Callable[[Run], Hashable]) -> list[list[Run]]:
+    groups: dict[Hashable, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[kind(run)].append(run)
+    return list(groups.values())
 
 
 def form_cohorts(
-    runs: Sequence[Run[Any]],
-    kind: Callable[[Run[Any]], Hashable],
-    size: Callable[[Run[Any]], int],
-) -> list[list[Run[Any]]]:
-    """Cohorts of one kind each, in the order of their first runs."""
-    cohorts: list[list[Run[Any]]] = []
-    filling: dict[Hashable, list[Run[Any]]] = defaultdict(list)
-    for run in runs:
-        cohort = filling[key := kind(run)]
-        if not cohort:
-            cohorts.append(cohort)
-        cohort.append(run)
-        if len(cohort) >= size(run):
-            del filling[key]
-    return cohorts
+    runs: Sequence[Run], size: Callable[[Run], int], at_least: int = 1
+) -> list[list[Run]]:
+    """Of one shape each, as even as can be, and in the order of their first runs."""
+    groups = grouped(runs, lambda run: run.cohort_key)
+    counts = [math.ceil(len(group) / size(group[0])) for group in groups]
+    while sum(counts) < min(at_least, len(runs)):
+        counts[max(range(len(groups)), key=lambda i: len(groups[i]) / counts[i])] += 1
+    cohorts = [
+        group[len(group) * part // count : len(group) * (part + 1) // count]
+        for group, count in zip(groups, counts, strict=True)
+        for part in range(count)
+    ]
+    place = {run.id: index for index, run in enumerate(runs)}
+    return sorted(cohorts, key=lambda cohort: place[cohort[0].id])

@@ -10,10 +10,13 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from repro import locations
-from repro.errors import InputError, explain
+from repro.errors import InputError, explain, naming
 from repro.files import read_text
 from repro.games.registry import GAMES
-from repro.records.record import Value
+from repro.records.record import RESERVED_COLUMNS, Value
+from repro.train import Game
+from repro.train.settings import BareSettings
+from repro.train.source import load_game
 
 MAX_FILE_BYTES = 1_000_000
 
@@ -25,20 +28,21 @@ class Config(BaseModel):
 
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)
     game: str
-    profile: Profile
+    profile: Profile | None = None
     seeds: int = Field(default=1, ge=1)
     first_seed: int = Field(default=0, ge=0, le=2**31)
     settings: dict[str, Any] = {}
     axes: dict[str, list[Any]] = {}
     in_turn: dict[str, list[Any]] = {}  # each value is tried alone, beside the unchanged cell
     exclude: list[dict[str, Any]] = []
+    earlier: list[dict[str, Any]] = []  # settings that past releases of a profile had otherwise
 
     @property
     def varied(self) -> list[str]:
         return [*self.axes, *self.in_turn]
 
 
-def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+def read_config(path: Path, overrides: Sequence[str] = ()) -> tuple[Config, type[Game]]:
     """`overrides` are KEY=VALUE. A list makes a setting an axis; one value narrows an axis."""
     try:
         data = tomllib.loads(read_text(path, MAX_FILE_BYTES))
@@ -58,10 +62,11 @@ def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             config.axes[key] = value if isinstance(value, list) else [value]
         else:
             config.settings[key] = value
-    problem = next(_problems(config), None)
-    if problem:
-        raise InputError(f"{path}: {problem}")
-    return config
+    with naming(path):
+        game = _game_of(config, Path() if "game" in own else path.parent)
+        if problem := next(_problems(config, game), None):
+            raise InputError(problem)
+    return config, game
 
 
 def shipped_studies(profile: str) -> list[Path]:
@@ -71,12 +76,33 @@ def shipped_studies(profile: str) -> list[Path]:
 
 
 def profile_of(config: Config) -> Config:
-    """The shipped study whose settings `config` starts from."""
+    """The shipped study whose settings `config` starts from. A user's game has none."""
+    if config.profile is None:
+        return config.model_copy(update={"settings": {}, "earlier": []})
     folder = locations.bundled("configs")
-    namesake = folder / f"{config.name}-{config.profile}.toml"
-    return read_config(
-        namesake if namesake.exists() else folder / f"{config.game}-{config.profile}.toml"
-    )
+    for stem in config.name, config.game:
+        path = folder / f"{stem}-{config.profile}.toml"
+        if path.exists() and (shipped := read_config(path)[0]).game == config.game:
+            return shipped
+    raise InputError(f"the {config.game} game has no {config.profile} profile")
+
+
+def _game_of(config: Config, folder: Path) -> type[Game]:
+    if config.game in GAMES:
+        if config.profile is None:
+            raise InputError(
+                f"profile: a built-in game needs one of {', '.join(get_args(Profile))}"
+            )
+        return GAMES[config.game]
+    file, _, name = config.game.rpartition(":")
+    if not file.endswith(".py"):
+        raise InputError(
+            f"game: must be one of {', '.join(GAMES)}, or yours as FILE.py:CLASS "
+            f"(got {config.game!r})"
+        )
+    if config.profile is not None:
+        raise InputError("profile: only the built-in games have profiles, so leave it out")
+    return load_game(folder / Path(file).expanduser(), name)
 
 
 def _main_study_first(path: Path) -> list[str]:
@@ -101,10 +127,12 @@ def _parse_value(text: str) -> Any:
     return text.strip("\"'")
 
 
-def _problems(config: Config) -> Iterator[str]:
-    if config.game not in GAMES:
-        yield f"game: must be one of {', '.join(GAMES)} (got {config.game!r})"
-    fields = GAMES[config.game].settings_type.model_fields
+def _problems(config: Config, game: type[Game]) -> Iterator[str]:
+    if not (isinstance(game.settings, type) and issubclass(game.settings, BareSettings)):
+        yield f"{game.__name__}.settings must be a subclass of repro.api.Settings"
+    fields = game.settings.model_fields
+    for key in fields.keys() & {*Config.model_fields, *RESERVED_COLUMNS}:
+        yield f"{game.__name__} cannot have a setting named {key}: a study uses that name"
     known = {name: field for name, field in fields.items() if not field.exclude}
     for key in [*config.settings, *config.varied]:
         if key in Config.model_fields:

@@ -1,26 +1,32 @@
 """What remains of a study, as jobs with measured costs."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from repro.games.protocol import Preparation, Run, Workshop
 from repro.ops.backend import Engine, one_thread
 from repro.records.checkpoint import saved_step
 from repro.records.roster import require_fit
 from repro.records.store import Store
-from repro.study.cohorts import cohort_size, form_cohorts, worker_count
+from repro.study.cohorts import cohort_size, form_cohorts, grouped, memory_budget
 from repro.study.grid import Study
-from repro.study.training import train_cohort, within_memory
+from repro.study.training import within_memory
+from repro.train.cost import Footprint, footprint, step_seconds
+from repro.train.rehearsal import rehearse
+from repro.train.run import MAX_GENERATIONS, Run
+from repro.train.source import blaming_the_game, origin_of
 
 
 @dataclass(frozen=True)
 class Job:
-    work: Callable[[Workshop], bool]  # false while another command has some of it
-    runs: int  # 0 for a preparation
-    steps: int
-    step_seconds: float
+    """One cohort. It is small enough to send to another process."""
+
+    study: Study  # without its runs
+    store: Store
+    runs: list[Run]
+    is_pretraining: bool
+    steps: int  # still to take, added up over its runs
+    seconds: float
+    memory: int  # a generous estimate, in bytes
 
 
 @dataclass(frozen=True)
@@ -30,70 +36,116 @@ class Plan:
     engine: Engine
     jobs: list[Job]
     workers: int
-    memory: int  # a generous estimate, in bytes, of what the device holds at once
 
     @property
     def runs(self) -> int:
-        return sum(job.runs for job in self.jobs)
+        return sum(len(job.runs) for job in self.jobs if not job.is_pretraining)
 
     @property
     def seconds(self) -> float:
         """A rough estimate: steps are timed on untrained agents, whose messages differ."""
-        costs = [job.steps * job.step_seconds for job in self.jobs]
+        costs = [job.seconds for job in self.jobs]
         return max([sum(costs) / self.workers, *costs])
 
-
-def unfinished_runs(study: Study, store: Store) -> list[Run[Any]]:
-    records = store.records()
-    # A record from before a setting existed had its default.
-    defaults = study.game.settings_type().model_dump()
-    filled = [r.model_copy(update={"settings": defaults | r.settings}) for r in records]
-    require_fit(store, [*filled, *map(study.design, study.runs[:1])])
-    finished = {record.id for record in records}
-    return [run for run in study.runs if run.id not in finished]
+    @property
+    def memory(self) -> int:
+        """What one device holds at once."""
+        at_once = self.workers if self.engine.device.type == "cpu" else 1
+        return sum(sorted(job.memory for job in self.jobs)[-at_once:])
 
 
-def make_plan(study: Study, store: Store, engine: Engine, workers: int | None = None) -> Plan:
-    game, runs = study.game, unfinished_runs(study, store)
-    game.check(engine)
-    reached = {run.id: saved_step(store.checkpoint_path(run.id)) for run in runs}
-    size = cache(lambda settings: cohort_size(game, settings, engine.device))
-    cohorts = form_cohorts(
-        runs, lambda run: (game.shape(run.settings), reached[run.id]), lambda r: size(r.settings)
-    )
-
-    timings: dict[Hashable, float] = {}
-
-    def step_seconds(cohort: list[Run[Any]]) -> float:
-        key = game.shape(cohort[0].settings), len(cohort)
-        if key not in timings:
-            with one_thread():
-                timings[key] = sum(within_memory(lambda part: game.time_step(part, engine), cohort))
-        return timings[key]
-
-    jobs: dict[Hashable, tuple[int, Job]] = {}
-    for cohort in cohorts:
-        seed, pace = cohort[0].seed, step_seconds(cohort)
-        for needed in (p for run in cohort for p in game.preparations(run, store)):
-            jobs.setdefault(
-                needed.id,
-                (seed, Job(partial(_prepare, needed), 0, needed.steps, pace / len(cohort))),
-            )
-        steps = game.steps(cohort[0].settings) - reached[cohort[0].id]
-        jobs[cohort[0].id] = (
-            seed,
-            Job(partial(train_cohort, study, cohort), len(cohort), steps, pace),
+def make_plan(
+    study: Study, store: Store, engine: Engine, workers: int = 1, is_alone: bool = True
+) -> Plan:
+    """A study that `is_alone` has at least one cohort for each worker, if it has the runs."""
+    _require_fit(study, store)
+    planner = _Planner(replace(study, runs=[], earlier=()), store, engine)
+    with one_thread(), blaming_the_game():
+        jobs = list(
+            planner.jobs(study.runs, workers if is_alone or engine.device.type != "cpu" else 1)
         )
-
-    # Each seed's preparations go first, so that no worker sits waiting for one.
-    ordered = [job for _, job in sorted(jobs.values(), key=lambda j: (j[0], j[1].runs > 0))]
-    most = worker_count(game, [run.settings for run in runs], engine.device)
-    workers = max(1, min(workers or most, most, len(ordered)))
-    sizes = ((*game.memory(cohort[0].settings), len(cohort)) for cohort in cohorts)
-    memory = max((shared + workers * count * each for shared, each, count in sizes), default=0)
-    return Plan(study, store, engine, ordered, workers, memory)
+    if jobs and engine.device.type == "cpu":
+        workers = min(workers, memory_budget(engine.device) // max(job.memory for job in jobs))
+    return Plan(study, store, engine, jobs, max(1, min(workers, len(jobs))))
 
 
-def _prepare(preparation: Preparation, workshop: Workshop) -> bool:
-    preparation.work(workshop)
-    return True
+def _require_fit(study: Study, store: Store) -> None:
+    # A record from before a setting existed had its default.
+    fields = study.runs[0].game.settings.model_fields.items()
+    defaults = {name: f.default for name, f in fields if not f.exclude and not f.is_required()}
+    filled = [r.model_copy(update={"settings": defaults | r.settings}) for r in store.records()]
+    require_fit(store, [*filled, study.design(study.runs[0])])
+
+
+class _Planner:
+    def __init__(self, study: Study, store: Store, engine: Engine) -> None:
+        self._study, self._store, self._engine = study, store, engine
+        self._footprints: dict[Hashable, Footprint] = {}
+        self._timings: dict[Hashable, float] = {}
+
+    def jobs(self, runs: Sequence[Run], at_least: int) -> Iterator[Job]:
+        """Each pretraining goes just before the first cohort that needs it."""
+        cohorts = self._cohorts(runs, self._store, at_least)
+        wanted, pretrained = _all_needed([r for c in cohorts for r in c]), self._store.pretrained
+        to_pretrain = {
+            run.id: cohort
+            for generation in grouped(wanted, lambda run: run.generation)
+            for cohort in self._cohorts(generation, pretrained, 1)
+            for run in cohort
+        }
+
+        def with_needs(cohort: list[Run], is_pretraining: bool) -> Iterator[Job]:
+            for needed, _ in (need for run in cohort for need in run.needs.values()):
+                if first := to_pretrain.get(needed.id):
+                    for run in first:
+                        del to_pretrain[run.id]
+                    yield from with_needs(first, True)
+            yield self._job(cohort, is_pretraining)
+
+        for cohort in cohorts:
+            yield from with_needs(cohort, False)
+
+    def _cohorts(self, runs: Sequence[Run], store: Store, at_least: int) -> list[list[Run]]:
+        """Finished runs keep their places, so that the same command forms the same cohorts."""
+        unfinished = {run.id: run for run in runs if not store.is_finished(run.id)}
+        shapes = {run.cohort_key for run in unfinished.values()}
+        whole = form_cohorts(
+            [run for run in runs if run.cohort_key in shapes],
+            lambda run: cohort_size(self._footprint(run), self._engine.device),
+            at_least,
+        )
+        return [
+            alike
+            for cohort in whole
+            for alike in grouped(
+                (run for run in cohort if run.id in unfinished),
+                lambda run: saved_step(store.checkpoint_path(run.id)),
+            )
+        ]
+
+    def _job(self, runs: list[Run], is_pretraining: bool) -> Job:
+        store = self._store.pretrained if is_pretraining else self._store
+        cost, key = self._footprint(runs[0]), (runs[0].cohort_key, len(runs))
+        if key not in self._timings:
+            parts = within_memory(lambda part: step_seconds(part, self._engine, cost), runs)
+            self._timings[key] = sum(parts)
+        steps = runs[0].steps - saved_step(store.checkpoint_path(runs[0].id))
+        work = steps * len(runs), steps * self._timings[key], cost.shared + len(runs) * cost.each
+        return Job(self._study, store, runs, is_pretraining, *work)
+
+    def _footprint(self, run: Run) -> Footprint:
+        if run.cohort_key not in self._footprints:
+            if origin_of(run.game):
+                rehearse(run, self._engine.backend)
+            (cost,) = within_memory(lambda alone: footprint(alone[0], self._engine), [run])
+            self._footprints[run.cohort_key] = cost
+        return self._footprints[run.cohort_key]
+
+
+def _all_needed(runs: Sequence[Run]) -> list[Run]:
+    found: dict[str, Run] = {}
+    for _ in range(MAX_GENERATIONS + 1):  # past that, `generation` refuses
+        needed = {need.id: need for run in runs for need, _ in run.needs.values()}
+        runs = [run for run in needed.values() if run.id not in found]
+        found |= needed
+    return list(found.values())

@@ -13,7 +13,6 @@ from submitit.core.utils import FailedJobError
 
 from repro.errors import InputError, ReproError
 from repro.study.assignment import Assignment
-from repro.study.processes import log_to_stderr
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +35,9 @@ class _Job(submitit.helpers.Checkpointable):
     """Requeued as it is: the checkpoints in the output folder are its state."""
 
     def __call__(self, assignment: Assignment) -> None:
-        log_to_stderr(logging.INFO)
+        package = logging.getLogger("repro")
+        package.handlers, package.propagate = [logging.StreamHandler()], False
+        package.setLevel(logging.INFO)
         assignment.train()
 
 

@@ -1,12 +1,12 @@
 """Each epoch's metrics as TensorBoard logs."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from torch.utils.tensorboard import SummaryWriter
 
-from repro.games.protocol import Run
 from repro.records.store import Store
 from repro.study.grid import Study
+from repro.train.run import Run
 
 
 class EpochLogs:
@@ -16,7 +16,7 @@ class EpochLogs:
         self._study, self._store = study, store
         self._writers: dict[str, SummaryWriter] = {}
 
-    def __call__(self, run: Run[Any], epoch: int, metrics: dict[str, float]) -> None:
+    def __call__(self, run: Run, epoch: int, metrics: Mapping[str, float]) -> None:
         if run.id not in self._writers:
             for finished in filter(self._store.is_finished, list(self._writers)):
                 if writer := self._writers.pop(finished, None):

@@ -1,57 +1,64 @@
 """Trains a cohort's runs into records, beside any other command in the same folder."""
 
 import gc
-import re
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 
 from repro import __version__
 from repro.errors import ReproError
-from repro.games.protocol import Run, Workshop
+from repro.ops.backend import is_out_of_memory
 from repro.records.checkpoint import saved_step
 from repro.records.record import Provenance, Record
 from repro.records.roster import confirm
-from repro.study.cohorts import form_cohorts
+from repro.records.store import Pretrained
+from repro.study import format1
+from repro.study.cohorts import grouped
 from repro.study.grid import Study
+from repro.train.journal import save_tensors
+from repro.train.run import Run
+from repro.train.source import blaming_the_game
+from repro.train.trainer import Context, Finished, Stopped, train
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Cohort = Sequence[Run[Any]]
-
-# torch's stable ABI turns a native op's failure to allocate into a plain error that names the call.
-_NO_ROOM = re.compile(r"aten::(new_empty|new_zeros|contiguous)\b")
+WAIT_SECONDS = 0.2
 
 
-def train_cohort(study: Study, cohort: Cohort, workshop: Workshop) -> bool:
+def train_cohort(study: Study, cohort: Sequence[Run], context: Context) -> bool:
     """Whether all are finished now. Runs that another command has claimed are left to it."""
-    store = workshop.store
-    with ExitStack() as claims:
-        wanted = (run for run in cohort if not store.is_finished(run.id))
-        claimed = [run for run in wanted if claims.enter_context(store.claim(run.id))]
-        ours = [run for run in claimed if not store.is_finished(run.id)]
-        if ours:
+    store = context.store
+    if not (wanted := [run for run in cohort if not store.is_finished(run.id)]):
+        return True
+    _pretrain(study, wanted, context)
+    with ExitStack() as claims, blaming_the_game():
+        ours = [run for run in wanted if claims.enter_context(store.claim(run.id))]
+        if ours and not isinstance(store, Pretrained):
             confirm(store, study.design(ours[0]))
+        for run in ours:
+            format1.migrate(run, store, context.engine.backend)
 
-        def train(runs: Cohort) -> None:
+        def train_part(runs: Sequence[Run]) -> None:
             # Another command, or a kill while saving, may have left them at different steps.
-            unfinished = [run for run in runs if not store.is_finished(run.id)]
-            for alike in form_cohorts(
-                unfinished, lambda r: saved_step(store.checkpoint_path(r.id)), lambda _: len(runs)
-            ):
-                _train(study, alike, workshop)
+            unfinished = (run for run in runs if not store.is_finished(run.id))
+            for alike in grouped(unfinished, lambda r: saved_step(store.checkpoint_path(r.id))):
+                for finished in train(alike, context):
+                    _deliver(study, finished, len(alike), context)
 
-        within_memory(train, ours)
+        within_memory(train_part, ours)
     return all(store.is_finished(run.id) for run in cohort)
 
 
-def within_memory(work: Callable[[Cohort], T], cohort: Cohort) -> list[T]:
-    """Does `work` on the cohort, or on as many parts of it as the GPU's memory requires."""
+def within_memory(work: Callable[[Sequence[Run]], T], cohort: Sequence[Run]) -> list[T]:
+    """Does `work` on the cohort, or on as many parts of it as the memory requires."""
     try:
         return [work(cohort)]
-    except RuntimeError as error:
-        if not isinstance(error, torch.OutOfMemoryError) and not _NO_ROOM.search(str(error)):
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
             raise
         if len(cohort) == 1:
             raise ReproError(
@@ -64,17 +71,39 @@ def within_memory(work: Callable[[Cohort], T], cohort: Cohort) -> list[T]:
     return [*within_memory(work, cohort[:half]), *within_memory(work, cohort[half:])]
 
 
-def _train(study: Study, cohort: Cohort, workshop: Workshop) -> None:
-    for run, done in zip(cohort, study.game.train(cohort, workshop), strict=True):
-        provenance = Provenance(
-            version=__version__,
-            torch=str(torch.__version__),
-            device=workshop.engine.hardware,
-            backend=workshop.engine.backend,
-            cohort_size=len(cohort),
-            training_seconds=round(done.training_seconds, 2),
-            evaluation_seconds=round(done.evaluation_seconds, 2),
-        )
-        workshop.store.add(
-            Record(**dict(study.design(run)), outcome=done.outcome, provenance=provenance)
-        )
+def _pretrain(study: Study, runs: Sequence[Run], context: Context) -> None:
+    """Trains what the runs start from, or waits for whoever is."""
+    needed = {need.id: need for run in runs for need, _ in run.needs.values()}
+    aside = Context(context.engine, context.store.pretrained, context.stop, threads=context.threads)
+    # One at a time, as no memory was set aside. It is rare: the plan has jobs for them.
+    for run in needed.values():
+        while not train_cohort(study, [run], aside):
+            if context.stop.wait(WAIT_SECONDS):
+                raise Stopped
+
+
+def _deliver(study: Study, finished: Finished, cohort_size: int, context: Context) -> None:
+    run, outcome, journal, state, weights = finished
+    store, step = context.store, (outcome.reported_epoch or 0) * run.settings.steps_per_epoch
+    if isinstance(store, Pretrained):
+        if outcome.failed:
+            log.warning(
+                "%s diverged for seed %d; runs that start from it will fail.",
+                run.game_name,
+                run.seed,
+            )
+        save_tensors(store.weights_path(run.id), state, step)
+        store.checkpoint_path(run.id).unlink(missing_ok=True)
+        return
+    if outcome.reported_epoch and weights:
+        save_tensors(store.weights_path(run.id), weights, step)
+    provenance = Provenance(
+        version=__version__,
+        torch=str(torch.__version__),
+        device=context.engine.hardware,
+        backend=context.engine.backend,
+        cohort_size=cohort_size,
+        training_seconds=round(journal.training_seconds, 2),
+        evaluation_seconds=round(journal.evaluation_seconds, 2),
+    )
+    store.add(Record(**dict(study.design(run)), outcome=outcome, provenance=provenance))

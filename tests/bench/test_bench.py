@@ -4,18 +4,18 @@ import json
 
 import pytest
 import torch
-
 from repro.bench.signaling.cases import END_CHANCES, Stage
 from repro.bench.signaling.usual import UsualGame
+from repro.bench.zipf.cases import SMALL, endless_cohort, endless_usual_game
+from repro.games.lstm import hear, speaker_of
+from repro.games.signaling.step import stepper_for
+from repro.ops.speak import speak
+
 from repro.bench.suite import CORE_EACH, ONE_THREAD, Benchmark, compare
 from repro.bench.timing import Timing
 from repro.bench.usual import UsualListener, UsualSpeaker
-from repro.bench.zipf.cases import SMALL, endless_cohort, endless_usual_game
 from repro.cli.benchmark import print_benchmark
-from repro.games.lstm import hear, speaker_of
-from repro.games.signaling.step import stepper_for
 from repro.games.zipf import step as zipf_step
-from repro.ops.speak import speak
 from tests.cli.test_commands import repro
 from tests.ops.problems import assert_close
 

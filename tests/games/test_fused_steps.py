@@ -6,10 +6,10 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis.strategies import fixed_dictionaries, integers, sampled_from
+from repro.games.zipf.cohort import make_cohort
 
 from repro.games.signaling import step as signaling_step
 from repro.games.zipf import step as zipf_step
-from repro.games.zipf.cohort import make_cohort
 from repro.ops.backend import Engine
 from tests.conftest import CPU
 from tests.games.signaling import small as signaling

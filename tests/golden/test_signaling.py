@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-
 from repro.games.protocol import Run
 from repro.games.signaling.cohort import make_cohort
-from repro.games.signaling.settings import SignalingSettings
 from repro.games.signaling.step import stepper_for
+
+from repro.games.signaling.settings import SignalingSettings
 from repro.ops.backend import Engine
 from repro.records.store import Store
 from repro.report.signaling.runs import run_table

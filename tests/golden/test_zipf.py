@@ -3,11 +3,11 @@
 import pandas as pd
 import pytest
 import torch
-
 from repro.games.protocol import Run
 from repro.games.zipf.cohort import make_cohort
-from repro.games.zipf.settings import UntrainedSettings, ZipfSettings
 from repro.games.zipf.step import stepper_for
+
+from repro.games.zipf.settings import UntrainedSettings, ZipfSettings
 from repro.games.zipf.untrained import untrained_codes
 from repro.language.codes import frequencies, lengths_of, optimal_code
 from repro.ops.backend import Engine

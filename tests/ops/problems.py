@@ -3,10 +3,10 @@
 import pytest
 import torch
 from hypothesis import strategies
-
 from repro.ops.listen import Listener
-from repro.ops.selfcheck import Sizes
 from repro.ops.speak import Speaker
+
+from repro.ops.selfcheck import Sizes
 
 at_study_sizes = pytest.mark.parametrize(
     "sizes",

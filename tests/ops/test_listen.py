@@ -1,8 +1,8 @@
 import pytest
 import torch
 from hypothesis import given
-
 from repro.ops.listen import listen
+
 from repro.ops.native import check_faults
 from repro.ops.selfcheck import Sizes
 from tests.ops.problems import (

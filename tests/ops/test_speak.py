@@ -3,11 +3,11 @@ import itertools
 import pytest
 import torch
 from hypothesis import given
+from repro.ops.speak import Speaker, speak
 from scipy import stats
 
 from repro.ops.native import check_faults
 from repro.ops.selfcheck import Sizes
-from repro.ops.speak import Speaker, speak
 from tests.ops.problems import (
     Problem,
     assert_close,

@@ -17,7 +17,7 @@ from repro.records.store import Store
 HERE = Path(__file__).parent
 OUTCOMES = json.loads((HERE / "outcomes.json").read_text())
 RUNS = {"pictures": 8, "codes": 5}
-AS_RELEASED = {}
+AS_RELEASED = {"precision": "float32"}
 
 
 def assert_as_released(folder):
@@ -25,16 +25,27 @@ def assert_as_released(folder):
     assert len(store.records()) == RUNS[folder.name]
     for record in store.records():
         then, now = OUTCOMES[record.id], record.outcome
-        weights = read_arrays(store.weights_path(record.id), {})
+        weights = read_arrays(store.weights_path(record.id))
         norms = {name: np.linalg.norm(weight) for name, weight in weights.items()}
-        assert (now.reported_epoch, list(now.metrics)) == (
-            then["reported_epoch"],
-            [*then["metrics"]],
-        )
-        pairs = [(now.metrics, then["metrics"]), (norms, then["weight_norms"])]
-        pairs += [(now.epochs[name], values) for name, values in then["epochs"].items()]
-        for found, expected in [*pairs, (now.first_losses, then["first_losses"])]:
-            assert found == pytest.approx(expected, abs=2e-4), then["label"]
+        assert now.reported_epoch == then["reported_epoch"]
+        assert list(now.metrics) == list(then["metrics"])
+        assert norms.keys() == then["weight_norms"].keys()
+        assert now.first_losses == pytest.approx(then["first_losses"], abs=1e-4)
+        for found, expected in [
+            (now.metrics, then["metrics"]),
+            (now.epochs, then["epochs"]),
+            (norms, then["weight_norms"]),
+        ]:
+            for name, value in expected.items():
+                close = pytest.approx(value, abs=tolerance(name))
+                assert found[name] == close, (name, then["label"])
+
+
+def tolerance(name):
+    if name == "accuracy":
+        return 0.01  # two of the 256 episodes, which are all near a tie
+    # Batch norm cancels much of that bias's gradient, and RMSProp magnifies the rounding left.
+    return 2e-3 if name.endswith(("patch.bias", "moments")) else 1e-4
 
 
 @pytest.mark.parametrize("study", RUNS)

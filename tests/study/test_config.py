@@ -1,7 +1,7 @@
 import pytest
+from repro.games.protocol import Run
 
 from repro.errors import InputError
-from repro.games.protocol import Run
 from repro.games.signaling.settings import SignalingSettings
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from repro.study.local import execute
 
 from repro.errors import InputError, ReproError
 from repro.games.signaling.game import SignalingGame
@@ -9,7 +10,6 @@ from repro.records.store import Store
 from repro.study import cohorts
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
-from repro.study.local import execute
 from repro.study.plan import make_plan
 from tests.study.small import write_study
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from repro.games.protocol import Stopped, Workshop
 
 from repro.errors import InputError, ReproError
 from repro.games import loop
-from repro.games.protocol import Stopped, Workshop
 from repro.games.signaling.game import SignalingGame
 from repro.ops.uniform import Purpose, uniform
 from repro.records.status import statuses

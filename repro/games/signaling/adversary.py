@@ -29,6 +29,6 @@ def update_tallies(tallies: Tensor, categories: Tensor, p_distractor: Tensor, de
 
 
 def distractor_weights(tallies: Tensor, adversarial: Tensor, is_base: Tensor) -> Tensor:
-    """[R, C, C] over the base categories: failure rates for +A runs [R], else uniform."""
+    """[R, C, C] over the base categories: failure rates for +A runs [R, 1], else uniform."""
     failure_rate = (tallies[:, 0] / tallies[:, 1]).clamp(min=torch.finfo(tallies.dtype).tiny)
-    return failure_rate.where(adversarial[:, None, None], 1) * is_base[:, None]
+    return failure_rate.where(adversarial[..., None], 1) * is_base[:, None]

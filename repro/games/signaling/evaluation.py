@@ -5,12 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from repro.games.lstm import hear
-from repro.games.signaling.agents import RECEIVER, SENDER, describe, score
-from repro.games.signaling.cohort import Cohort
-from repro.games.weights import under
-from repro.ops.episodes import sample_episodes
-from repro.ops.uniform import Purpose, uniform
+from repro.agents import Categories, Draw, Message, Receiver, Sender
 
 ABSTRACTNESS_EPISODES = 1024
 
@@ -29,40 +24,33 @@ class Metrics(NamedTuple):
     length: Tensor
 
 
-class Evaluation(NamedTuple):
+class Episodes(NamedTuple):
     metrics: Metrics
     categories: Tensor  # [R, E, 2] target, distractor
-    symbols: Tensor  # [R, E, T]
+    messages: Message
     p_distractor: Tensor  # [R, E]
 
 
-@torch.no_grad()
-def evaluate(cohort: Cohort, epoch: int) -> Evaluation:
-    keys, backend = cohort.keys, cohort.engine.backend
-    E, T = cohort.settings.evaluation_episodes, cohort.settings.max_len
-    weights = cohort.layout.unpack(cohort.state.weights)
-    sender, receiver = under("sender", weights), under("receiver", weights)
-    step = torch.tensor(epoch, device=keys.device)
-
-    categories, pictures = sample_episodes(
-        keys, step, Purpose.EVALUATION, cohort.split.evaluation, E, 1, backend
-    )
-    speech = describe(sender, cohort.see(SENDER, pictures[..., 0]), T, backend)
-    candidates = cohort.see(RECEIVER, pictures[..., 1:])
-    heard = hear(receiver, speech.symbols, speech.lengths, backend)
-    margin = _margin(heard, candidates)
+def evaluate(
+    sender: Sender, receiver: Receiver, pool: Categories, is_base: Tensor, count: int, draw: Draw
+) -> Episodes:
+    categories, pictures = draw("evaluation").episodes(pool, count, 1)
+    message, see = sender(pictures[..., 0]), receiver.get_submodule("encoder")
+    target = see(pictures[..., 1])
+    contrast = target - see(pictures[..., 2])
+    heard = receiver.states(message)
+    margin = (heard * contrast).sum(2)
 
     few = slice(ABSTRACTNESS_EPISODES)
-    target_and_original = [candidates[:, few, 0], cohort.see(RECEIVER, pictures[:, few, 0])]
-    against_original = _margin(heard[:, few], torch.stack(target_and_original, dim=2))
+    against_original = (heard[:, few] * (target[:, few] - see(pictures[:, few, 0]))).sum(2)
 
-    order = uniform(keys, step, Purpose.SCRAMBLING, E * T, backend).view(-1, E, T)
-    scrambled = scramble(speech.symbols, speech.lengths, order)
-    scrambled_margin = _margin(hear(receiver, scrambled, speech.lengths, backend), candidates)
+    order = draw("scrambling").uniform(*message.symbols.shape[1:])
+    scrambled = message._replace(symbols=scramble(message.symbols, message.lengths, order))
+    scrambled_margin = (receiver.states(scrambled) * contrast).sum(2)
 
-    base_count = cohort.split.is_base.gather(1, categories.flatten(1)).view(-1, E, 2).sum(2)
-    metrics = summarise(margin, scrambled_margin, against_original, base_count, speech.lengths)
-    return Evaluation(metrics, categories, speech.symbols, (-margin).sigmoid())
+    base_count = is_base.gather(1, categories.flatten(1)).view(-1, count, 2).sum(2)
+    metrics = summarise(margin, scrambled_margin, against_original, base_count, message.lengths)
+    return Episodes(metrics, categories, message, (-margin).sigmoid())
 
 
 def summarise(
@@ -92,7 +80,3 @@ def scramble(symbols: Tensor, lengths: Tensor, uniforms: Tensor) -> Tensor:
     """Permute each message's steps, its end mark among them."""
     within = torch.arange(symbols.shape[2], device=symbols.device) < lengths[..., None]
     return symbols.gather(2, uniforms.where(within, 1).argsort(dim=2, stable=True))
-
-
-def _margin(heard: Tensor, candidates: Tensor) -> Tensor:
-    return score(heard, candidates[:, :, :1] - candidates[:, :, 1:]).squeeze(2)

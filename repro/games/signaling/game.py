@@ -1,41 +1,109 @@
-"""The signaling game, as a study sees it."""
+"""A sender describes a picture, and a receiver picks another of its category."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
+import torch
+from torch import Tensor
+
+from repro.agents import Affine, Choose, Compare, Draw, Receiver, Sender, SlowCopy
 from repro.data.pictures import Collected, cached_pictures
-from repro.data.split import require_possible
-from repro.games.checkpoints import save_tensors
-from repro.games.protocol import Finished, Game, Preparation, Workshop
-from repro.games.signaling.adversary import EVALUATION_BATCH
-from repro.games.signaling.agents import AGENTS, agents_layout
-from repro.games.signaling.cohort import Cohort, EncoderState, SignalingRun, make_cohort
+from repro.data.split import draw_split, require_possible
+from repro.games.signaling import adversary
 from repro.games.signaling.encoders import encoder_for
-from repro.games.signaling.objective import Choices
-from repro.games.signaling.outcome import outcome_of
-from repro.games.signaling.pretraining import pretrained_encoder, recipes_for
-from repro.games.signaling.selfcheck import check_step
-from repro.games.signaling.settings import SignalingSettings
-from repro.games.signaling.step import stepper_for
-from repro.games.signaling.training import CohortTraining
-from repro.ops.backend import Engine
-from repro.records.record import Outcome
-from repro.records.store import Store
+from repro.games.signaling.evaluation import evaluate
+from repro.games.signaling.objective import Objective, divergence
+from repro.games.signaling.pretraining import Pretraining, pretraining_settings
+from repro.games.signaling.settings import DESIGN, SignalingSettings
+from repro.language.corpus import Corpus
+from repro.train import Evaluation, Game, Need, RMSProp
 
-# These are values in tensors, or spent before the game starts, so they may differ in a cohort.
-_PER_RUN = {
-    *Choices._fields,
-    *("adversarial", "entropy", "pretraining"),
-    *("classifier_steps", "autoencoder_steps", "pretraining_rate"),
-}
+AGENTS = "sender", "receiver"
 
 
-class SignalingGame(Game[SignalingSettings]):
-    settings_type = SignalingSettings
+def agents_for(s: SignalingSettings) -> tuple[Sender, Receiver]:
+    own, theirs = (encoder_for(s).requires_grad_(not s.frozen) for _ in AGENTS)
+    sender = Sender(Affine(s.hidden, s.hidden, own, sets_c=True), s.alphabet, s.max_len, s.hidden)
+    return sender, Receiver(Compare(theirs), s.alphabet, s.hidden)
 
+
+class Signaling(Game):
+    built_in, settings, best = "signaling", SignalingSettings, "ce"
+    tallies: Tensor
+
+    def __init__(self, s: Any, draw: Draw) -> None:
+        super().__init__()
+        self.s, self.world = s, s.source.world
+        self.sender, self.receiver = agents_for(s)
+        self.point, self.objective = Choose(), Objective(s)
+        self.slow = SlowCopy(self.sender, s.kl_decay) if s.kl_weight else None
+
+        zipf = s.category_frequencies == "zipf"
+        self.split = draw_split(list(draw.seeds), self.world, torch.device("cpu"), s.split, zipf)
+        self.meanings = torch.tensor(self.world.meanings)
+        self.register_buffer("tallies", adversary.initial_tallies(len(self.meanings)))
+
+    def prepare(self) -> None:
+        weights = adversary.distractor_weights(self.tallies, self.s.adversarial, self.split.is_base)
+        self.split.training.distractor_weights.copy_(weights)
+
+    def optimiser(self) -> RMSProp:
+        encoders = (self.get_submodule(f"{agent}.encoder") for agent in AGENTS)
+        return RMSProp(self.s.gradient_clip, dict.fromkeys(encoders, self.s.encoder_rate_factor))
+
+    def play(self, draw: Draw) -> dict[str, Tensor]:
+        s = self.s
+        pictures = draw("episodes").episodes(self.split.training, s.batch_size, s.distractors)[1]
+        originals = pictures[..., 0].contiguous()
+        message = self.sender(originals, draw("symbols"), keep_policy=self.slow is not None)
+        scores = self.receiver(message, pictures[..., 1:].contiguous())
+        log: dict[str, Tensor] = self.objective(message, self.point(scores, draw("pointing"), 2))
+        if self.slow is not None:
+            slow = self.slow(originals, given=message.symbols, keep_policy=True)
+            log["loss"] = log["loss"] + s.kl_weight * divergence(message.policy, slow.policy)
+        return log
+
+    def evaluate(self, draw: Draw) -> Evaluation:
+        """Its episodes also teach the adversary."""
+        pools = self.split.evaluation, self.split.is_base
+        found = evaluate(self.sender, self.receiver, *pools, self.s.evaluation_episodes, draw)
+        decay = self.s.adversarial_decay
+        adversary.update_tallies(self.tallies, found.categories, found.p_distractor, decay)
+        self.prepare()
+        meanings = self.meanings[found.categories[..., 0]]
+        return Evaluation(found.metrics._asdict(), meanings, found.messages, self.world.attributes)
+
+    def measure(self, draw: Draw, evaluation: Evaluation) -> dict[str, float | None]:
+        from repro.games.signaling.measures import abbreviation, measure  # slow to import
+
+        assert evaluation.meanings is not None
+        assert evaluation.messages is not None
+        corpus = Corpus.cut(evaluation.messages.symbols[0].cpu(), evaluation.meanings[0].cpu())
+        found = measure(corpus, list(self.world.attributes))
+        if self.s.category_frequencies == "zipf":
+            number = {meaning: category for category, meaning in enumerate(self.world.meanings)}
+            categories = [number[tuple(meaning)] for meaning in corpus.meanings.tolist()]
+            weights = self.split.training.target_weights[0].double().cpu().numpy()
+            found |= abbreviation(corpus, torch.tensor(categories).numpy(), weights)
+        return found
+
+    @classmethod
+    def key(cls, settings: SignalingSettings, seed: int) -> object:
+        return [seed, [getattr(settings, name) for name in DESIGN]]
+
+    @classmethod
+    def needs(cls, settings: SignalingSettings, seed: int) -> dict[str, Need]:
+        return {
+            f"{agent}.encoder": Need(
+                Pretraining, pretraining_settings(settings, agent), seed, "encoder"
+            )
+            for agent in (() if settings.pretraining == "none" else AGENTS)
+        }
+
+    @classmethod
     def resolve(
-        self, cells: Sequence[SignalingSettings], folder_of: Callable[[str], Path]
+        cls, cells: Sequence[SignalingSettings], folder_of: Callable[[str], Path]
     ) -> list[SignalingSettings]:
         found = {}
         for written in dict.fromkeys(cell.pictures for cell in cells if cell.pictures):
@@ -47,72 +115,3 @@ class SignalingGame(Game[SignalingSettings]):
             require_possible(source.world, rule)
             cached_pictures(source, side)  # which names the files that cannot be read
         return cells
-
-    def shape(self, settings: SignalingSettings) -> Hashable:
-        return tuple(settings.model_dump(exclude=_PER_RUN).values())
-
-    def steps(self, settings: SignalingSettings) -> int:
-        return settings.total_steps
-
-    def memory(self, settings: SignalingSettings) -> tuple[int, int]:
-        s, sizes = settings, settings.source.world.sizes
-        pictures, seen = sum(sizes), 2 + s.distractors + (s.kl_weight > 0)
-        tallies = 10 * len(sizes) ** 2 * (2 + s.evaluation_episodes // EVALUATION_BATCH)
-        encoding = seen * s.batch_size * encoder_for(s).activation_bytes()
-        stored = 4 * 2 * pictures * s.hidden if s.frozen else 0
-        lstms = 4 * s.batch_size * (s.max_len + 1) * (24 * s.hidden + 4 * s.alphabet)
-        evaluation = 4 * s.evaluation_episodes * (10 * s.hidden + 12 * s.max_len)
-        split_and_weights = 48 * len(sizes) * max(sizes) + 4 * 8 * agents_layout(s).size
-        shared = 2 * pictures * 3 * s.resolution**2
-        each = (
-            lstms + evaluation + split_and_weights + tallies + 12 * seen * s.batch_size * s.hidden
-        )
-        # A frozen encoder runs only before the game, and for one run at a time.
-        return (shared + encoding, each + stored) if s.frozen else (shared, each + encoding)
-
-    def fills_a_gpu(self, settings: SignalingSettings) -> bool:
-        return settings.encoder == "paper" and not settings.frozen
-
-    def check(self, engine: Engine) -> None:
-        check_step(engine)
-
-    def time_step(self, runs: Sequence[SignalingRun], engine: Engine) -> float:
-        return stepper_for(make_cohort(runs, engine)).seconds_a_step()
-
-    def preparations(self, run: SignalingRun, store: Store) -> list[Preparation]:
-        return [
-            Preparation(recipe.id, recipe.steps, partial(pretrained_encoder, recipe))
-            for recipe in recipes_for(run)
-            if not store.encoder_path(recipe.id).exists()
-        ]
-
-    def train(self, runs: Sequence[SignalingRun], workshop: Workshop) -> list[Finished]:
-        engine, store = workshop.engine, workshop.store
-        recipes = [recipes_for(run) for run in runs]
-        pairs = list(dict.fromkeys(map(tuple, recipes)))
-        pair_of = [pairs.index(tuple(pair)) for pair in recipes]
-        pretrained = [[pretrained_encoder(recipe, workshop) for recipe in pair] for pair in pairs]
-        cohort = make_cohort(runs, engine, pretrained, pair_of)
-        training = CohortTraining(cohort, [store.checkpoint_path(run.id) for run in runs])
-
-        def conclude(index: int) -> Outcome:
-            run = runs[index]
-            outcome = outcome_of(training, index)
-            if outcome.reported_epoch is not None:
-                step = outcome.reported_epoch * run.settings.steps_per_epoch
-                best = training.at_best_epoch(index)
-                _save_agents(store.weights_path(run.id), best, pretrained[pair_of[index]], step)
-            return outcome
-
-        return training.complete(runs, workshop, conclude)
-
-
-def _save_agents(path: Path, run: Cohort, pretrained: Sequence[EncoderState], step: int) -> None:
-    """Both agents whole, by name, with their encoders even if those were frozen."""
-    tensors = {name: w[0] for name, w in run.layout.unpack(run.state.weights).items()}
-    for index, agent in enumerate(AGENTS):
-        tensors[f"{agent}.encoder.moments"] = run.state.moments[0, index]
-        if run.settings.frozen:
-            encoder = run.encoder.layout.unpack(pretrained[index].weights[None])
-            tensors |= {f"{agent}.encoder.{name}": w[0] for name, w in encoder.items()}
-    save_tensors(path, tensors, step)

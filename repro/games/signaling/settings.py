@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from repro.data.pictures import Collected, Rendered, Source
 from repro.data.split import Rule
-from repro.games.protocol import Settings
+from repro.train import PerRun, Settings
 
 DESIGN = ("pretraining", "frozen", "adversarial", "entropy", "confidence", "baseline")
 
@@ -17,13 +17,8 @@ Cost = Annotated[float, Field(ge=0, le=1e30)]
 Channels = Annotated[int, Field(ge=16, le=1024, multiple_of=16)]
 
 
-class SignalingSettings(Settings):
-    pretraining: Literal["none", "autoencoder", "category", "feature"] = "none"
-    frozen: bool = False
-    adversarial: bool = False
-    entropy: bool = False
-    confidence: bool = False
-    baseline: bool = False
+class EncoderSettings(Settings):
+    """Those that pretraining shares with the game."""
 
     encoder: Literal["paper", "compact"] = "paper"
     resolution: Literal[8, 16, 32, 64, 128] = 128
@@ -35,35 +30,52 @@ class SignalingSettings(Settings):
     pictures: str = ""
     pictures_path: str = Field(default="", exclude=True)
     split: Rule = "parity"
+    hidden: int = Field(default=50, ge=1, le=800)
+    batch_size: int = Field(default=128, ge=2, le=65_536)
+    precision: Literal["float32", "bfloat16"] = "float32"
+
+    @property
+    def source(self) -> Source:
+        if self.pictures:
+            return Collected(self.pictures.rpartition("@")[2], Path(self.pictures_path))
+        return Rendered(self.pictures_per_category, self.values)
+
+
+class SignalingSettings(EncoderSettings):
+    pretraining: PerRun[Literal["none", "autoencoder", "category", "feature"]] = "none"
+    frozen: bool = False
+    adversarial: PerRun[bool] = False
+    entropy: PerRun[bool] = False
+    confidence: PerRun[bool] = False
+    baseline: PerRun[bool] = False
+
     category_frequencies: Literal["uniform", "zipf"] = "uniform"
     distractors: int = Field(default=1, ge=1, le=255)
-    hidden: int = Field(default=50, ge=1, le=800)
     symbols: int = Field(default=16, ge=1, le=1023)
     max_len: int = Field(default=10, ge=1, le=64)
 
     epochs: int = Field(default=100, ge=1, le=2000)
     steps_per_epoch: Count = 1000
-    batch_size: int = Field(default=128, ge=2, le=65_536)
-    learning_rate: Rate = 1e-4
-    encoder_rate_factor: Rate = 1.0
-    sender_entropy: Cost = 0.01
-    receiver_entropy: Cost = 0.001
+    learning_rate: PerRun[Rate] = 1e-4
+    encoder_rate_factor: PerRun[Rate] = 1.0
+    sender_entropy: PerRun[Cost] = 0.01
+    receiver_entropy: PerRun[Cost] = 0.001
     kl_weight: Cost = 0.0
     kl_decay: float = Field(default=0.99, ge=0, le=1)
     evaluation_episodes: int = Field(default=8192, ge=256, le=262_144, multiple_of=256)
 
-    classifier_steps: Count = 5000
-    autoencoder_steps: Count = 40_000
-    pretraining_rate: Rate = 3e-4
+    classifier_steps: PerRun[Count] = 5000
+    autoencoder_steps: PerRun[Count] = 40_000
+    pretraining_rate: PerRun[Rate] = 3e-4
 
     # Where the authors' code differs from the paper's text; see docs/conventions.md.
-    cap_cost: Cost = 1.0
-    length_cost: Cost = 0.0
-    gradient_clip: Cost = 1.0
-    shared_reward: bool = False
+    cap_cost: PerRun[Cost] = 1.0
+    length_cost: PerRun[Cost] = 0.0
+    gradient_clip: PerRun[Cost] = 1.0
+    shared_reward: PerRun[bool] = False
     baseline_window: int = Field(default=100, ge=1, le=100_000)
-    summed_entropy: bool = False
-    confidence_of_choice: bool = False
+    summed_entropy: PerRun[bool] = False
+    confidence_of_choice: PerRun[bool] = False
     adversarial_decay: float = Field(default=0.99, gt=0, le=1)
 
     @model_validator(mode="after")
@@ -77,15 +89,5 @@ class SignalingSettings(Settings):
         return self
 
     @property
-    def source(self) -> Source:
-        if self.pictures:
-            return Collected(self.pictures.rpartition("@")[2], Path(self.pictures_path))
-        return Rendered(self.pictures_per_category, self.values)
-
-    @property
     def alphabet(self) -> int:
         return self.symbols + 1
-
-    @property
-    def total_steps(self) -> int:
-        return self.epochs * self.steps_per_epoch

@@ -1,72 +1,96 @@
-"""The Zipf game, as a study sees it."""
+"""A Speaker names one of N inputs. It gets REINFORCE on the Listener's loss, and on length."""
 
-from collections.abc import Hashable, Sequence
+from typing import Any
 
-from repro.games.checkpoints import save_tensors
-from repro.games.protocol import Finished, Game, Preparation, Run, Workshop
-from repro.games.zipf.agents import agents_layout
-from repro.games.zipf.cohort import ZipfRun, make_cohort
-from repro.games.zipf.outcome import outcome_of
-from repro.games.zipf.selfcheck import check_step
-from repro.games.zipf.settings import ZipfSettings
-from repro.games.zipf.step import stepper_for
-from repro.games.zipf.training import CohortTraining
-from repro.ops.backend import Engine
-from repro.records.record import Outcome
-from repro.records.store import Store
+import numpy as np
+import torch
+from torch import Tensor
 
-# These are values in tensors, or only the report's, so they may differ in a cohort.
-_PER_RUN = {
-    *("agents", "distribution", "alpha", "lazy_alpha", "lazy_power"),
-    *("learning_rate", "speaker_entropy", "listener_entropy", "success_accuracy"),
-}
-_TIMED_CPU_BATCH = 256  # time grows in proportion, and the papers' batches take seconds a step
+from repro.agents import Baseline, Classify, Draw, Guess, Message, Receiver
+from repro.games.zipf import untrained
+from repro.games.zipf.informativeness import informative_symbols, summarise
+from repro.games.zipf.settings import IMPATIENT, LAZY, ZipfSettings
+from repro.language import codes
+from repro.language.abbreviation import randomisation_test
+from repro.train import Evaluation, Game
 
 
-class ZipfGame(Game[ZipfSettings]):
-    settings_type = ZipfSettings
+class Zipf(Game):
+    built_in, settings = "zipf", ZipfSettings
 
-    def shape(self, settings: ZipfSettings) -> Hashable:
-        return settings.impatient, *settings.model_dump(exclude=_PER_RUN).values()
+    def __init__(self, s: Any, draw: Draw) -> None:
+        super().__init__()
+        self.s, self.impatient = s, s.agents[0] in IMPATIENT
+        self.speaker = untrained.zipf_speaker(s, s.speaker_hidden, s.speaker_embedding)
+        head = Classify(s.listener_hidden, s.n_inputs, self.impatient)
+        self.listener = Receiver(
+            head, s.alphabet, s.listener_hidden, embedding=s.listener_embedding
+        )
+        self.baseline = Baseline(window=None)
 
-    def steps(self, settings: ZipfSettings) -> int:
-        return settings.total_steps
+        shares = np.array([codes.frequencies(s.n_inputs, kind) for kind in s.distribution])
+        self.frequencies = torch.from_numpy(shares)
+        self.boundaries = torch.from_numpy(shares.cumsum(1)[:, :-1]).float().contiguous()
+        self.ranks = torch.arange(s.n_inputs).repeat(len(shares), 1)
+        self.alphas = length_costs(s)
 
-    def memory(self, settings: ZipfSettings) -> tuple[int, int]:
-        s, messages = settings, max(settings.batch_size, settings.n_inputs)
-        step = 11 * s.speaker_hidden + 14 * s.listener_hidden + 3 * s.alphabet
-        floats = messages * ((s.max_len + 1) * step + 6 * s.n_inputs) + 8 * agents_layout(s).size
-        return 0, 4 * floats
+    @classmethod
+    def key(cls, settings: ZipfSettings, seed: int) -> object:
+        return ["zipf", seed, settings.agents]
 
-    def fills_a_gpu(self, settings: ZipfSettings) -> bool:
-        return False  # the weights' gradients take as few blocks at any batch size
+    def play(self, draw: Draw) -> dict[str, Tensor]:
+        uniforms = draw("episodes").uniform(self.s.batch_size)
+        inputs = torch.searchsorted(self.boundaries, uniforms, right=True)
+        message = self.speaker(inputs, draw("symbols"))
+        return self.objective(message, self.listener(message, inputs))
 
-    def check(self, engine: Engine) -> None:
-        check_step(engine)
+    def objective(self, message: Message, guess: Guess) -> dict[str, Tensor]:
+        lengths, cost = message.lengths.float(), guess.cross_entropy.detach()
+        if self.alphas is not None:
+            cost = cost + self.alphas.gather(1, guess.correct.sum(1, keepdim=True)) * lengths
+        entropy = message.entropy / lengths
+        loss = guess.cross_entropy + self.baseline(cost) * message.log_prob
+        loss = loss - self.s.speaker_entropy * entropy
+        if self.impatient:
+            loss = loss - self.s.listener_entropy * guess.entropy
+        return {"loss": loss, "accuracy": guess.correct, "length": lengths, "entropy": entropy}
 
-    def time_step(self, runs: Sequence[ZipfRun], engine: Engine) -> float:
-        batch = timed = runs[0].settings.batch_size
-        if engine.device.type == "cpu":
-            timed = min(batch, _TIMED_CPU_BATCH)
-        smaller = runs[0].settings.model_copy(update={"batch_size": timed})
-        cohort = make_cohort([Run(run.game, smaller, run.seed) for run in runs], engine)
-        return stepper_for(cohort).seconds_a_step() * batch / timed
+    def evaluate(self, draw: Draw) -> Evaluation:
+        """Every input, greedily."""
+        code = self.speaker(self.ranks)
+        correct = self.understood(code)
+        metrics = {
+            "accuracy": correct,
+            "weighted_accuracy": (correct * self.frequencies).sum(1),
+            "l_type": code.lengths,
+            "l_token": (code.lengths * self.frequencies).sum(1),
+        }
+        stop = correct.double().mean(1).float() > self.s.stop_accuracy[:, 0]
+        return Evaluation(metrics, messages=code, frequencies=self.frequencies, stop=stop)
 
-    def preparations(self, run: ZipfRun, store: Store) -> list[Preparation]:
-        return []
+    def understood(self, code: Message) -> Tensor:
+        """[runs, N] whether the Listener takes message i for input i."""
+        guess: Guess = self.listener(code, self.ranks)
+        return guess.correct
 
-    def train(self, runs: Sequence[ZipfRun], workshop: Workshop) -> list[Finished]:
-        cohort, store = make_cohort(runs, workshop.engine), workshop.store
-        training = CohortTraining(cohort, [store.checkpoint_path(run.id) for run in runs])
+    def measure(self, draw: Draw, evaluation: Evaluation) -> dict[str, object]:
+        assert evaluation.messages is not None
+        s, spoken, code = self.s, evaluation.messages, untrained.code_of(evaluation.messages)
+        flags = informative_symbols(spoken, s.alphabet, self.understood, draw("scrambling"))
+        found = summarise(*flags)._asdict()
+        found["informative"] = found.pop("by_position")
+        shares = self.frequencies[0].cpu().numpy()
+        found |= randomisation_test(codes.lengths_of(code), shares)._asdict()
+        hearers = untrained.LISTENERS, draw.backend
+        found["distance"] = untrained.listener_distance([code], *hearers)
+        return found | untrained.reference_distances(s.n_inputs, s.alphabet, s.max_len, *hearers)
 
-        def conclude(index: int) -> Outcome:
-            run = runs[index]
-            outcome = outcome_of(training, index, run.settings)
-            if outcome.reported_epoch is not None:
-                weights = cohort.layout.unpack(training.reported["weights"])
-                step = outcome.reported_epoch * run.settings.steps_per_epoch
-                agents = {name: weight[index] for name, weight in weights.items()}
-                save_tensors(store.weights_path(run.id), agents, step)
-            return outcome
 
-        return training.complete(runs, workshop, conclude)
+def length_costs(s: Any) -> Tensor | None:
+    """[runs, batch + 1] a symbol's cost, for each count of right guesses in a batch; or none."""
+    accuracy, rows = np.arange(s.batch_size + 1) / s.batch_size, []
+    for agents, alpha, lazy_alpha, power in zip(
+        s.agents, s.alpha.numpy(), s.lazy_alpha.numpy(), s.lazy_power.numpy(), strict=True
+    ):
+        rows.append(alpha * (agents == "penalty") + lazy_alpha * (agents in LAZY) * accuracy**power)
+    return torch.from_numpy(np.array(rows)).float() if np.any(rows) else None

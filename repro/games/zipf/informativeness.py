@@ -1,16 +1,13 @@
 """Which symbols of a code the Listener depends on."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from repro.games.weights import Weights
-from repro.games.zipf.cohort import Cohort
-from repro.games.zipf.training import understood
-from repro.ops.speak import Speech
-from repro.ops.uniform import Purpose, uniform
+from repro.agents import Draw, Message
 
 
 class Informativeness(NamedTuple):
@@ -22,22 +19,20 @@ class Informativeness(NamedTuple):
     by_position: list[float]
 
 
-def informative_symbols(run: Cohort, weights: Weights, code: Speech) -> tuple[Tensor, Tensor]:
+def informative_symbols(
+    code: Message, alphabet: int, understood: Callable[[Message], Tensor], draw: Draw
+) -> tuple[Tensor, Tensor]:
     """For each input that is understood: which symbols matter [n, T - 1], and how many it has."""
-    s, backend = run.settings, run.engine.backend
-    step = torch.tensor(0, device=run.engine.device)
-    draws = uniform(run.keys, step, Purpose.SCRAMBLING, code.symbols.numel(), backend)
-    choices = s.alphabet - 1
-    offsets = 1 + (draws.view_as(code.symbols).double() * (choices - 1)).long()
+    choices = alphabet - 1
+    offsets = 1 + draw.integers(choices - 1, *code.symbols.shape[1:])
     others = 1 + (code.symbols - 1 + offsets) % choices
-
     misled = []
-    for t in range(s.max_len - 1):
+    for t in range(code.symbols.shape[2] - 1):
         is_symbol = t < code.lengths - 1
         changed = code.symbols.clone()
         changed[..., t] = others[..., t].where(is_symbol, changed[..., t])
-        misled.append(is_symbol & ~understood(weights, changed, code.lengths, backend))
-    right = understood(weights, code.symbols, code.lengths, backend)
+        misled.append(is_symbol & ~understood(code._replace(symbols=changed)))
+    right = understood(code)
     return torch.stack(misled, dim=2)[right].cpu(), code.lengths[right].cpu() - 1
 
 

@@ -1,17 +1,22 @@
 """The game's settings. Defaults are LazImpa's."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Hashable
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from repro.games.protocol import Settings
 from repro.language.codes import capacity
+from repro.train import PerRun, Settings
+from repro.train.settings import BareSettings
+
+IMPATIENT, LAZY = ("impatient", "lazimpa"), ("lazy", "lazimpa")
+UNTRAINED_SIZES = 100, 250, 500
 
 Width = Annotated[int, Field(ge=1, le=800)]
 Cost = Annotated[float, Field(ge=0, le=1e30)]
 
 
-class Channel(Settings):
+class Channel(BareSettings):
     n_inputs: int = Field(default=1000, ge=2, le=5000)
     alphabet: int = Field(default=40, ge=3, le=1024)
     max_len: int = Field(default=30, ge=2, le=64)
@@ -27,12 +32,12 @@ class Channel(Settings):
         return self
 
 
-class ZipfSettings(Channel):
-    agents: Literal["standard", "penalty", "lazy", "impatient", "lazimpa"] = "standard"
-    distribution: Literal["power", "uniform"] = "power"
-    alpha: Cost = 0.5
-    lazy_alpha: Cost = 0.1
-    lazy_power: Cost = 45.0
+class ZipfSettings(Channel, Settings):
+    agents: PerRun[Literal["standard", "penalty", "lazy", "impatient", "lazimpa"]] = "standard"
+    distribution: PerRun[Literal["power", "uniform"]] = "power"
+    alpha: PerRun[Cost] = 0.5
+    lazy_alpha: PerRun[Cost] = 0.1
+    lazy_power: PerRun[Cost] = 45.0
 
     speaker_hidden: Width = 250
     listener_hidden: Width = 600
@@ -42,25 +47,27 @@ class ZipfSettings(Channel):
     epochs: int = Field(default=250, ge=1, le=2000)
     steps_per_epoch: int = Field(default=1000, ge=1, le=1_000_000)
     batch_size: int = Field(default=512, ge=1, le=65_536)
-    learning_rate: float = Field(default=1e-3, gt=0, le=1e30)
-    speaker_entropy: Cost = 2.0
-    listener_entropy: Cost = 0.1
-    stop_accuracy: float = Field(default=1.0, ge=0, le=1)
-    success_accuracy: float = Field(default=0.97, ge=0, lt=1)
+    learning_rate: PerRun[float] = Field(default=1e-3, gt=0, le=1e30)
+    precision: Literal["float32", "bfloat16"] = "float32"
+    speaker_entropy: PerRun[Cost] = 2.0
+    listener_entropy: PerRun[Cost] = 0.1
+    stop_accuracy: PerRun[float] = Field(default=1.0, ge=0, le=1)
+    success_accuracy: PerRun[float] = Field(default=0.97, ge=0, lt=1)
 
-    @property
-    def lazy(self) -> bool:
-        return self.agents in ("lazy", "lazimpa")
-
-    @property
-    def impatient(self) -> bool:
-        return self.agents in ("impatient", "lazimpa")
-
-    @property
-    def total_steps(self) -> int:
-        return self.epochs * self.steps_per_epoch
+    def cohort_key(self) -> Hashable:
+        return self.agents in IMPATIENT, super().cohort_key()
 
 
 class UntrainedSettings(Channel):
     speakers: int = Field(default=30, ge=1, le=100)
     listeners: int = Field(default=50, ge=1, le=100)
+
+    # What the trainer asks of any game. A step is one Speaker.
+    epochs: ClassVar[int] = 1
+    batch_size: ClassVar[int] = 1
+    learning_rate: ClassVar[float] = 0
+    precision: ClassVar[str] = "float32"
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.speakers * len(UNTRAINED_SIZES)

@@ -1,5 +1,6 @@
 """What Speakers say, and how far apart Listeners hear messages, before any training."""
 
+import itertools
 from collections import deque
 from collections.abc import Sequence
 from functools import cache
@@ -7,42 +8,78 @@ from statistics import fmean
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from repro.games.lstm import embedded_lstm, hear
-from repro.games.weights import Layout, under
-from repro.games.zipf.agents import initial_weights, name, speaker_parts
-from repro.games.zipf.settings import Channel
+from repro.agents import Draw, Lookup, Message, Sender
+from repro.games.zipf.settings import UNTRAINED_SIZES, Channel, UntrainedSettings
 from repro.language import codes
 from repro.language.codes import Code
+from repro.ops import receive
+from repro.ops.backend import Engine
+from repro.ops.cells import recurrent_weights
+from repro.ops.layout import Layout, Spec
 from repro.ops.native import Backend
-from repro.ops.speak import Speech
-from repro.ops.uniform import Purpose, make_keys, uniform
+from repro.ops.uniform import make_keys
+from repro.train import Evaluation, Game
 
-SPEAKER_SIZES = 100, 250, 500
 LISTENERS, LISTENER_SIZE, EMBEDDING = 50, 100, 10
 
 _RETRIES_AT_ONCE = 4
 
 
-def code_of(speech: Speech) -> Code:
+class Untrained(Game):
+    """Nothing is learned: each step makes a Speaker, and notes its lengths."""
+
+    built_in, settings, on_cpu = "zipf-untrained", UntrainedSettings, True
+    lengths: Tensor
+
+    def __init__(self, s: UntrainedSettings, draw: Draw) -> None:
+        super().__init__()
+        self.s = s
+        self.register_buffer(
+            "lengths", torch.zeros(2, len(UNTRAINED_SIZES), s.speakers, s.n_inputs)
+        )
+
+    def play(self, draw: Draw) -> dict[str, Tensor]:
+        size, speaker = divmod(int(draw.step), self.s.speakers)
+        for lengths, seed in zip(self.lengths, draw.seeds, strict=True):
+            both = untrained_codes(self.s, UNTRAINED_SIZES[size], [seed, speaker], self.engine)
+            lengths[:, size, speaker] = torch.from_numpy(np.array([*map(codes.lengths_of, both)]))
+        return {}
+
+    def measure(self, draw: Draw, evaluation: Evaluation) -> dict[str, object]:
+        s, shares, found = self.s, codes.frequencies(self.s.n_inputs), dict[str, object]()
+        for rule, by_size in zip(("any", "unique"), self.lengths[0].double().numpy(), strict=True):
+            found[f"by_rank/{rule}"] = by_size.mean((0, 1)).round(3)
+            for hidden, by_speaker in zip(UNTRAINED_SIZES, by_size, strict=True):
+                found[f"l_type/{rule}/{hidden}"] = by_speaker.mean(1)
+                found[f"l_token/{rule}/{hidden}"] = (by_speaker * shares).sum(1)
+        channel = s.n_inputs, s.alphabet, s.max_len
+        return found | reference_distances(*channel, s.listeners, draw.backend)
+
+
+def zipf_speaker(s: Channel, hidden: int, embedding: int) -> Sender:
+    sizes = Lookup(s.n_inputs, hidden), s.alphabet, s.max_len, hidden
+    return Sender(*sizes, embedding=embedding, force_end=True, start_scale=0.01)
+
+
+def code_of(message: Message) -> Code:
     """The first run's messages."""
-    rows = zip(speech.symbols[0].tolist(), speech.lengths[0].tolist(), strict=True)
+    rows = zip(message.symbols[0].tolist(), message.lengths[0].tolist(), strict=True)
     return [tuple(symbols[: length - 1]) for symbols, length in rows]
 
 
-def untrained_codes(
-    s: Channel, hidden: int, seed: list[int], backend: Backend
-) -> tuple[Code, Code]:
+@torch.no_grad()
+def untrained_codes(s: Channel, hidden: int, seed: list[int], engine: Engine) -> tuple[Code, Code]:
     """One Speaker's first message for each input, and its first that no earlier input took."""
-    keys = make_keys([["untrained speaker", hidden, *seed]])
-    layout = Layout(speaker_parts(s.n_inputs, s.alphabet, EMBEDDING, hidden))
-    speaker = under("speaker", layout.unpack(initial_weights(layout, keys, backend)))
-    step = torch.tensor(0)
+    key, speaker = ["untrained speaker", hidden, *seed], zipf_speaker(s, hidden, EMBEDDING)
+    speaker.initialise(_draw(key, engine.backend)("weights").uniform(speaker.layout.size))
+    speaker.bind(1, engine, "float32")
+    steps = itertools.count(1)
 
     def say(inputs: Sequence[int]) -> Code:
-        draws = uniform(keys, step.add_(1), Purpose.SYMBOLS, len(inputs) * s.max_len, backend)
-        uniforms = draws.view(1, -1, s.max_len)
-        return code_of(name(speaker, torch.tensor([inputs]), s.max_len, backend, uniforms))
+        draw = _draw(key, engine.backend, next(steps), "play")
+        return code_of(speaker(torch.tensor([inputs]), draw("symbols")))
 
     first = say(range(s.n_inputs))
     offers = [[message] for message in first]
@@ -64,15 +101,18 @@ def listener_distance(heard: Sequence[Code], listeners: int, backend: Backend) -
     """The mean L2 distance between a Listener's states for two messages. Codes take turns."""
     alphabet = 1 + max(max(message, default=0) for code in heard for message in code)
     # The embedding comes last, so that a Listener's LSTM is the same for every alphabet.
-    layout = Layout(dict(reversed(embedded_lstm(alphabet, EMBEDDING, LISTENER_SIZE).items())))
+    layout = Layout(
+        dict(reversed(recurrent_weights(alphabet, EMBEDDING, LISTENER_SIZE, "lstm").items()))
+    )
     distances = []
     for index in range(listeners):
         code = heard[index % len(heard)]
         lengths = torch.from_numpy(codes.lengths_of(code))
         longest = int(lengths.max())
         symbols = torch.tensor([[*message, *[0] * (longest - len(message))] for message in code])
-        weights = layout.unpack(layout.initial(make_keys([["untrained listener", index]]), backend))
-        states = hear(weights, symbols[None], lengths[None], backend)[0]
+        uniforms = _draw(["untrained listener", index], backend)("weights").uniform(layout.size)
+        flat, spec = layout.initial(uniforms), Spec(layout, backend)
+        states = receive.states(flat, symbols[None], lengths[None], spec)[0]
         distances.append(float(torch.pdist(states).double().mean()))
     return fmean(distances)
 
@@ -91,3 +131,7 @@ def reference_distances(
         f"distance_{kind}": fmean(listener_distance(heard, listeners, backend) for heard in groups)
         for kind, groups in references.items()
     }
+
+
+def _draw(key: object, backend: Backend, step: int = 0, method: str = "") -> Draw:
+    return Draw(make_keys([key]), torch.tensor(step), [], backend, method)

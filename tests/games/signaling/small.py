@@ -1,12 +1,12 @@
 """Small signaling games."""
 
 import torch
-
 from repro.games.protocol import Run, Workshop
 from repro.games.signaling.cohort import make_cohort
+from repro.games.signaling.step import stepper_for
+
 from repro.games.signaling.game import SignalingGame
 from repro.games.signaling.settings import SignalingSettings
-from repro.games.signaling.step import stepper_for
 from repro.ops.backend import one_thread
 from repro.records.store import Store
 

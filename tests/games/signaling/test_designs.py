@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from repro.games.signaling.outcome import abbreviation
+from repro.games.signaling.step import stepper_for
+from repro.ops.speak import Speech
 
 from repro.api import InputError, run_study
 from repro.data import pictures
 from repro.data.scenes import draw_scenes, meanings_of
 from repro.games.signaling.objective import Choices, choices_of, divergence, objective
-from repro.games.signaling.outcome import abbreviation
-from repro.games.signaling.step import stepper_for
 from repro.language.corpus import Corpus
 from repro.ops.backend import Engine
-from repro.ops.speak import Speech
 from repro.records.record import write_record
 from repro.records.store import Store
 from repro.study.grid import load_study

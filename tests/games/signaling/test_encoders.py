@@ -1,11 +1,11 @@
 import pytest
 import torch
+from repro.games.signaling.agents import agents_layout
+from repro.games.weights import rmsprop
 from torch import nn
 
 from repro.games.signaling import encoders
-from repro.games.signaling.agents import agents_layout
 from repro.games.signaling.encoders import CompactEncoder, PaperEncoder
-from repro.games.weights import rmsprop
 from repro.ops.backend import Engine
 from repro.ops.uniform import make_keys
 from tests.conftest import CPU

@@ -2,16 +2,16 @@ import itertools
 
 import pytest
 import torch
+from repro.games.signaling.selfcheck import check_step
+from repro.games.signaling.step import stepper_for, train_step
+from repro.games.weights import linear, under
+from repro.ops.speak import Speech, speak
 
 from repro.errors import ReproError
 from repro.games import lstm
 from repro.games.signaling import agents, selfcheck
 from repro.games.signaling.objective import Choices, choices_of, objective, reinforce
-from repro.games.signaling.selfcheck import check_step
-from repro.games.signaling.step import stepper_for, train_step
-from repro.games.weights import linear, under
 from repro.ops.backend import Engine
-from repro.ops.speak import Speech, speak
 from tests.conftest import CPU, needs_gpu
 from tests.games.signaling.small import FROZEN, cohort_of, gradient_at, small_run
 from tests.ops.problems import assert_close

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pytest
 import torch
+from repro.games.protocol import Run, Stopped, Workshop
+from repro.games.signaling.step import stepper_for
+from repro.games.signaling.training import CohortTraining
 from safetensors.torch import load_file
 
 from repro.data.pictures import Rendered
 from repro.data.split import draw_split
 from repro.games import loop
-from repro.games.protocol import Run, Stopped, Workshop
 from repro.games.signaling import cohort, pretraining
 from repro.games.signaling.encoders import resident_pixels
 from repro.games.signaling.pretraining import Pretraining, pretrained_encoder, recipes_for
-from repro.games.signaling.step import stepper_for
-from repro.games.signaling.training import CohortTraining
 from repro.ops.backend import choose_engine, threads
 from repro.records.store import Store
 from repro.study.config import shipped_studies

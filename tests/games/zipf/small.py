@@ -1,9 +1,10 @@
 """Small Zipf games."""
 
 from repro.games.protocol import Run, Workshop
+from repro.games.zipf.step import stepper_for
+
 from repro.games.zipf.game import ZipfGame
 from repro.games.zipf.settings import ZipfSettings
-from repro.games.zipf.step import stepper_for
 from repro.ops.backend import one_thread
 from repro.records.store import Store
 

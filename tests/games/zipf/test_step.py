@@ -2,15 +2,15 @@ import itertools
 
 import pytest
 import torch
-
 from repro.games.lstm import hear, speaker_of
 from repro.games.weights import adam, linear, under
 from repro.games.zipf.agents import name
 from repro.games.zipf.cohort import make_cohort
 from repro.games.zipf.objective import Choices, Guesses, choices_of, guess, objective
 from repro.games.zipf.step import stepper_for, train_step
-from repro.ops.backend import Engine
 from repro.ops.speak import Speech, speak
+
+from repro.ops.backend import Engine
 from tests.conftest import CPU
 from tests.games.zipf.small import gradient_at, small_run
 from tests.ops.problems import assert_close

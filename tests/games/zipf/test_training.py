@@ -4,15 +4,15 @@ import threading
 import pytest
 import torch
 from pydantic import ValidationError
+from repro.games.protocol import Run, Stopped
+from repro.games.zipf.cohort import make_cohort
+from repro.games.zipf.step import stepper_for
+from repro.ops.speak import Speech
 
 from repro.errors import ReproError
 from repro.games import loop
-from repro.games.protocol import Run, Stopped
 from repro.games.zipf import informativeness, selfcheck, untrained
-from repro.games.zipf.cohort import make_cohort
-from repro.games.zipf.step import stepper_for
 from repro.ops.backend import Engine, choose_engine
-from repro.ops.speak import Speech
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
 from tests.conftest import needs_gpu

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import torch
-
 from repro.games.weights import Layout
+
 from repro.games.zipf import untrained
 from repro.games.zipf.settings import Channel
 from repro.language import codes

@@ -1,0 +1,189 @@
+// Each op's arguments, whose shapes common/args.h documents. A call that is given gradients to
+// fill is the backward pass of the same op.
+#pragma once
+
+#include "bindings/layer.h"
+#include "common/philox.h"
+
+namespace repro::bindings {
+
+inline Work in_parts(int runs, int batch, int part_size, bool backward = false) {
+  return {runs, batch, int(lesser(batch, part_size)), false, false, backward};
+}
+
+inline py::object uniform(const py::kwargs& arguments) {
+  Call c(arguments, "keys", 2);
+  const int64_t count = in_range(c.size("out", 2, 1), "count", 1, INT32_MAX);
+  return c.run(UniformArgs{in_parts(c.runs, groups_of(count, kPhiloxWords), 1 << 12), count,
+                           c.number("purpose"), c.read<int64_t>("keys", {c.runs, 2}),
+                           c.read<int64_t>("step", {}), c.write<float>("out", {c.runs, count})});
+}
+
+inline py::object sample_episodes(const py::kwargs& arguments) {
+  constexpr int kMaxDistractors = 1023, kMaxCategories = 4096;
+  Call c(arguments, "keys", 2);
+  const int R = c.runs, B = in_range(c.size("pictures", 3, 1), "the batch size", 1, kMaxBatch);
+  const int K = in_range(c.size("pictures", 3, 2) - 2, "the number of distractors", 1, kMaxDistractors);
+  const int C = in_range(c.size("members", 3, 1), "the number of categories", 2, kMaxCategories);
+  const int M = in_range(c.size("members", 3, 2), "the largest category's size", 1, 1 << 24);
+  return c.run(EpisodeArgs{in_parts(R, B, 1 << 10), K, C, M, c.number("purpose"),
+                           c.read<int64_t>("keys", {R, 2}), c.read<int64_t>("step", {}),
+                           c.read<float>("target_weights", {R, C}),
+                           c.read<float>("distractor_weights", {R, C, C}),
+                           c.read<int32_t>("members", {R, C, M}), c.read<int32_t>("sizes", {R, C}),
+                           c.write<int64_t>("categories", {R, B, 1 + K}),
+                           c.write<int64_t>("pictures", {R, B, 2 + K})});
+}
+
+inline py::object linear(const py::kwargs& arguments) {
+  LayerCall c(arguments);
+  const AffineShape s = c.affine("weight", "bias");
+  c.require(s.outputs > 0, "weight");
+  const int64_t R = c.runs, B = c.size("x", 3, 1);
+  return c.run(LinearArgs{c.work(B, int64_t{s.inputs} * s.outputs), c.weights(), s,
+                          c.read<float>("x", {R, B, s.inputs}),
+                          c.backward ? c.read<float>("d_y", {R, B, s.outputs}) : nullptr,
+                          c.backward ? nullptr : c.write<float>("y", {R, B, s.outputs}),
+                          c.write_if<float>("d_x", {R, B, s.inputs})});
+}
+
+inline py::object encode(const py::kwargs& arguments) {
+  constexpr int kMostPatchBits = 10;
+  LayerCall c(arguments);
+  EncodeArgs a{};
+  a.patch = c.affine("patch.weight", "patch.bias"), a.block = c.affine("block");
+  a.out = c.affine("out");
+  a.scale = c.vector("norm.scale", a.block.outputs), a.shift = c.vector("norm.shift", a.block.outputs);
+  c.require(a.patch.inputs == kPatchBytes, "patch.weight");
+  c.require(a.block.inputs == kPatchesPerBlock * a.patch.outputs, "block");
+  const int64_t R = c.runs, B = c.size("pictures", 2, 1), blocks = a.out.inputs / a.block.outputs;
+  const int64_t patches = blocks * kPatchesPerBlock;
+  while (a.patch_bits < kMostPatchBits && 1 << a.patch_bits < patches) ++a.patch_bits;
+  c.require(patches == 1 << a.patch_bits && blocks * a.block.outputs == a.out.inputs, "out");
+  a.training = c.backward || c.flag("training");
+  a.work = c.work(B, patches * a.patch.outputs * (kPatchBytes + a.block.outputs) * 4);
+  a.work.taped |= a.training;  // the tape carries a part from one phase to the next
+  a.weights = c.weights();
+  a.picture_count = in_range(c.size("pixels", 2, 0), "the number of pictures", 1, INT32_MAX);
+  a.pixels = c.read<uint8_t>("pixels", {a.picture_count, patches * kPatchBytes});
+  a.pictures = c.read<int64_t>("pictures", {R, B});
+  if (c.backward) {
+    a.d_codes = c.read<float>("d_codes", {R, B, a.out.outputs});
+  } else {
+    a.moments = c.write<float>("moments", {R, 2, a.block.outputs});
+    a.codes = c.write<float>("codes", {R, B, a.out.outputs});
+  }
+  return c.run(a);
+}
+
+inline int64_t products_of(const RecurrenceShape& s) {
+  return int64_t{s.max_len} * s.hidden * s.recurrent.outputs;
+}
+
+inline py::object send(const py::kwargs& arguments) {
+  LayerCall c(arguments);
+  SendArgs a{};
+  a.recurrence = c.recurrence(c.number("max_len"), true);
+  const int64_t R = c.runs, B = c.size("inputs", 3, 1), T = a.recurrence.max_len;
+  const int64_t H = a.recurrence.hidden, V = a.recurrence.alphabet;
+  const bool has_c = sizes_of(a.recurrence.cell).has_c;
+  a.work = c.work(B, products_of(a.recurrence));
+  a.weights = c.weights();
+  a.to_h = c.affine("to_h.weight", "to_h.bias"), a.to_c = c.affine("to_c.weight", "to_c.bias");
+  a.out = c.affine("out.weight", "out.bias");
+  c.require(a.out.inputs == H && a.out.outputs == V, "out.weight");
+  c.require(!a.to_h.outputs || a.to_h.outputs == H, "to_h.weight");
+  c.require(!a.to_c.outputs || (has_c && a.to_c.outputs == H && a.to_c.inputs == a.to_h.inputs),
+            "to_c.weight");
+  a.force_end = c.flag("force_end");
+  if (c.has("values")) {
+    a.attributes = c.attributes(a.to_h.inputs);
+    a.objects = c.read<int64_t>("inputs", {R, B, a.attributes.count});
+  } else {
+    a.width = a.to_h.outputs ? a.to_h.inputs : has_c && c.size("inputs", 3, 2) == 2 * H ? 2 * H : H;
+    a.x = c.read<float>("inputs", {R, B, a.width});
+  }
+  if (c.backward) {
+    a.d_log_prob = c.read_if<float>("d_log_prob", {R, B});
+    a.d_entropy = c.read_if<float>("d_entropy", {R, B});
+    a.d_policy = c.read_if<float>("d_policy", {R, B, T, V});
+    a.d_x = c.write_if<float>("d_inputs", {R, B, a.width});
+  } else {
+    a.uniforms = c.read_if<float>("uniforms", {R, B, T});
+    a.given = c.read_if<int64_t>("given", {R, B, T});
+    a.symbols = c.write<int64_t>("symbols", {R, B, T}), a.lengths = c.write<int64_t>("lengths", {R, B});
+    a.log_prob = c.write<float>("log_prob", {R, B}), a.entropy = c.write<float>("entropy", {R, B});
+    a.policy = c.write_if<float>("policy", {R, B, T, V});
+  }
+  return c.run(a);
+}
+
+inline py::object receive(const py::kwargs& arguments) {
+  LayerCall c(arguments);
+  ReceiveArgs a{};
+  a.recurrence = c.recurrence(c.size("symbols", 3, 2), false);
+  const int64_t R = c.runs, B = c.size("symbols", 3, 1);
+  const int64_t T = a.recurrence.max_len, H = a.recurrence.hidden;
+  a.work = c.work(B, products_of(a.recurrence));
+  a.weights = c.weights();
+  a.every_position = c.flag("every_position") && !c.has("candidates");
+  a.symbols = c.read<int64_t>("symbols", {R, B, T}), a.lengths = c.read<int64_t>("lengths", {R, B});
+  const auto result = [&](Shape shape) {
+    c.backward ? void(a.d_result = c.read<float>("d_result", shape))
+               : void(a.result = c.write<float>("result", shape));
+  };
+  if (c.has("targets")) {
+    a.out = c.affine("out.weight", "out.bias");
+    c.require(a.out.inputs == H, "out.weight");
+    a.attributes = c.attributes(a.out.outputs);
+    const Shape each{R, B, a.attributes.count};
+    a.targets = c.read<int64_t>("targets", each);
+    if (c.backward) {
+      a.d_cross_entropy = c.read_if<float>("d_cross_entropy", each);
+      a.d_entropy = c.read_if<float>("d_entropy", each);
+    } else {
+      a.cross_entropy = c.write<float>("cross_entropy", each);
+      a.entropy = c.write<float>("entropy", each), a.choice = c.write<int64_t>("choice", each);
+    }
+  } else if (c.has("candidates")) {
+    const int64_t K = in_range(c.size("candidates", 4, 2), "the number of candidates", 1, kMaxWidth);
+    a.candidate_count = K;
+    a.candidates = c.read<float>("candidates", {R, B, K, H});
+    a.d_candidates = c.write_if<float>("d_candidates", {R, B, K, H});
+    result({R, B, K});
+  } else {
+    a.every_position ? result({R, B, T, H}) : result({R, B, H});
+  }
+  return c.run(a);
+}
+
+inline py::object choose(const py::kwargs& arguments) {
+  Call c(arguments, "policy", 3);
+  ChooseArgs a{};
+  const int64_t R = c.runs, B = in_range(c.size("policy", 3, 1), "the batch size", 1, kMaxBatch);
+  const int64_t V = a.options = in_range(c.size("policy", 3, 2), "the options", 1, kMaxWidth);
+  a.work = in_parts(R, B, 1 << 8, c.has("d_logits"));
+  a.policy = c.write<float>("policy", {R, B, V}), a.entropy = c.write<float>("entropy", {R, B});
+  if (a.work.backward) {
+    a.d_policy = c.read_if<float>("d_policy", {R, B, V});
+    a.d_entropy = c.read_if<float>("d_entropy", {R, B});
+    a.d_logits = c.write<float>("d_logits", {R, B, V});
+  } else {
+    a.draws = in_range(c.size("symbols", 3, 2), "the draws", 1, kMaxWidth);
+    a.logits = c.read<float>("logits", {R, B, V});
+    a.uniforms = c.read_if<float>("uniforms", {R, B, a.draws});
+    a.symbols = c.write<int64_t>("symbols", {R, B, a.draws});
+  }
+  return c.run(a);
+}
+
+inline py::object update(const py::kwargs& arguments) {
+  Call c(arguments, "weights", 2);
+  const int R = c.runs, N = in_range(c.size("weights", 2, 1), "the weights' size", 1, INT32_MAX);
+  return c.run(UpdateArgs{in_parts(R, N, 1 << 16), c.read<int64_t>("step", {}),
+                          c.read<float>("rate", {R, 1}), c.read<float>("clip", {R, 1}),
+                          c.read<float>("gradient", {R, N}), c.write<float>("weights", {R, N}),
+                          c.write_if<float>("mean", {R, N}), c.write<float>("square", {R, N})});
+}
+
+}  // namespace repro::bindings

@@ -1,0 +1,54 @@
+// Symbols from logits. Its reference is repro/ops/choose.py.
+#pragma once
+
+#include "common/layers/softmax.h"
+
+namespace repro {
+
+template <class Team>
+class Kernel<Team, ChooseArgs> {
+ public:
+  static REPRO_SHARED_FN bool has_phase(const ChooseArgs&, int phase) { return phase == 1; }
+
+  REPRO_SHARED_FN Kernel(const ChooseArgs& args, Task task, Memory& memory)
+      : a(args), task(task), weights_(memory.local.matrix(a.work.part_size, a.options)) {}
+
+  REPRO_TEAM_FN void run(Team& team, int) const { a.work.backward ? backward(team) : forward(team); }
+
+ private:
+  REPRO_TEAM_FN void forward(Team& team) const {
+    const int V = a.options;
+    team.for_each(task.count, [&](int i) {
+      const int64_t b = task.first + i;
+      a.entropy[b] = log_softmax<Team>(a.logits + b * V, V, a.policy + b * V, weights_(i));
+    });
+    if (a.uniforms) team.for_each(task.count, [&](int i) { cumulate(weights_(i), V); });
+    team.for_each(task.count, [&](int i) {
+      for (int64_t k = (task.first + i) * a.draws, end = k + a.draws; k < end; ++k) {
+        a.symbols[k] = a.uniforms ? inverse_cdf<Team>(weights_(i), V, a.uniforms[k])
+                                  : argmax<Team>(weights_(i), V);
+      }
+    });
+  }
+
+  REPRO_TEAM_FN void backward(Team& team) const {
+    const int V = a.options;
+    const Matrix d{a.d_logits + task.first * V, V};
+    if (a.d_policy) {
+      copy(team, 1, task.count * V, repeated(a.d_policy + task.first * V), d);
+    } else {
+      clear(team, d.data, task.count * V);
+    }
+    team.for_each(task.count, [&](int i) {
+      const int64_t b = task.first + i;
+      const float d_entropy = a.d_entropy ? a.d_entropy[b] : 0.0f;
+      log_softmax_backward<Team>(a.policy + b * V, V, a.entropy[b], d_entropy, d(i));
+    });
+  }
+
+  const ChooseArgs& a;
+  const Task task;
+  const Matrix weights_;
+};
+
+}  // namespace repro

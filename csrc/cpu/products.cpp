@@ -1,0 +1,264 @@
+// Compiled once for each instruction set. Both operands are packed into words, and each tile of
+// the result is summed in registers. A row's result does not depend on the other rows.
+#include "cpu/products.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "cpu/formats.h"
+
+namespace repro::cpu::REPRO_ISA {
+namespace {
+
+// A panel is so many vectors of columns. Its block of words stays in the first-level cache.
+constexpr int kPanelVectors = kLanes == 16 ? 4 : 2;
+constexpr int kBlockWords = 128;
+constexpr int kTileRows[] = {0, kLanes == 16 ? 16 : 12, kLanes == 16 ? 12 : 6, 8, 6};
+
+// A packed left operand is in rows of this stride, which spreads them over the cache's sets; or,
+// transposed, in strips of this many columns, which every tile's height divides.
+constexpr int kRowWords = kBlockWords + 16, kStrip = 48, kStripsAtOnce = 16;
+constexpr int kPanelWords = kBlockWords * kPanelVectors * kLanes;
+static_assert(kPanelWords + kStripsAtOnce * kStrip * kBlockWords <= kPackingWords);
+
+struct Destination {
+  const float* const* start;
+  float* const* out;
+  int column, columns;
+};
+
+// Words are only moved, and the compiler broadcasts floats best.
+template <class Format, int kRows, int kVectors, bool kTransposed>
+REPRO_INLINE void tile(const float* left, const float* right, int words, int row, int rows,
+                       const Destination& to) {
+  Vec sums[kRows][kVectors] = {};
+  for (int k = 0; k < words; ++k, right += kVectors * kLanes, left += kTransposed ? kStrip : 1) {
+    Vec b[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) b[v] = load(right + v * kLanes);
+#pragma GCC unroll 16
+    for (int r = 0; r < kRows; ++r) {
+      const Vec a = splat(left[kTransposed ? r : r * kRowWords]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = Format::multiply_add(sums[r][v], a, b[v]);
+    }
+  }
+  const int64_t column = to.column;
+  const Lanes<false> ragged{column + (kVectors - 1) * kLanes, to.columns - (kVectors - 1) * kLanes};
+#pragma GCC unroll 16
+  for (int r = 0; r < kRows; ++r) {
+    if (row + r >= rows) break;
+    const float* start = to.start[row + r];
+    float* out = to.out[row + r];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const auto finish = [&](auto lanes) {
+        lanes.store(out, start ? sums[r][v] + lanes.load(start) : sums[r][v]);
+      };
+      if (v + 1 < kVectors || (kLanes < 16 && ragged.count == kLanes)) {
+        finish(Lanes<true>{column + v * kLanes});
+      } else {
+        finish(ragged);
+      }
+    }
+  }
+}
+
+template <class Format, int kVectors, bool kTransposed>
+__attribute__((noinline)) void panel(const float* left, const float* right, int words, int rows,
+                                     Destination to) {
+  constexpr int kRows = kTileRows[kVectors];
+  for (int i = 0; i < rows; i += kRows) {
+    const float* a =
+        left + (kTransposed ? i / kStrip * kStrip * words + i % kStrip : i * kRowWords);
+    if (rows - i > kRows / 2) {
+      tile<Format, kRows, kVectors, kTransposed>(a, right, words, i, rows, to);
+    } else {
+      tile<Format, kRows / 2, kVectors, kTransposed>(a, right, words, i, rows, to);
+    }
+  }
+}
+
+template <class Format, bool kTransposed, int kVectors = kPanelVectors>
+REPRO_INLINE void any_panel(const float* left, const float* right, int words, int rows,
+                            const Destination& to) {
+  if (to.columns > (kVectors - 1) * kLanes) {
+    return panel<Format, kVectors, kTransposed>(left, right, words, rows, to);
+  }
+  if constexpr (kVectors > 1) {
+    any_panel<Format, kTransposed, kVectors - 1>(left, right, words, rows, to);
+  }
+}
+
+// Calls body(first column, columns) for panels of about equal width.
+template <class Body>
+REPRO_INLINE void for_each_panel(int columns, Body body) {
+  const int vectors = groups_of(columns, kLanes), panels = groups_of(vectors, kPanelVectors);
+  for (int index = 0, done = 0; index < panels; ++index) {
+    const int width = (vectors - done) / (panels - index);
+    body(done * kLanes, std::min(width * kLanes, columns - done * kLanes));
+    done += width;
+  }
+}
+
+// Up to kLanes words from a row's next `count` values.
+template <class Format, class T>
+REPRO_INLINE Vec words_along(const T* row, int count) {
+  const auto vector = [&](int at) {
+    if (count >= at + kLanes) return Lanes<true>{at}.load(row);
+    return count > at ? Lanes<false>{at, count - at}.load(row) : Vec{};
+  };
+  if constexpr (Format::kDepth == 2) {
+    return Format::words(vector(0), vector(kLanes));
+  } else {
+    return Format::words(vector(0));
+  }
+}
+
+// Packs some columns of `depth` rows. `place(word, column)` is where a vector of words goes.
+template <class Format, class RowAt, class Place>
+REPRO_INLINE void pack_across(RowAt row_at, int depth, int columns, Place place) {
+  for (int k = 0; k < depth; k += Format::kDepth) {
+    const auto *first = row_at(k), *second = row_at(std::min(k + 1, depth - 1));
+    along(columns, [&](auto lanes) {
+      float* to = place(k / Format::kDepth, lanes.column);
+      if constexpr (Format::kDepth == 2) {
+        store(to, Format::woven(lanes.load(first), k + 1 < depth ? lanes.load(second) : Vec{}));
+      } else {
+        store(to, Format::words(lanes.load(first)));
+      }
+    });
+  }
+}
+
+template <int kFrom, size_t... kLane>
+REPRO_INLINE Vec zipped(Vec a, Vec b, std::index_sequence<kLane...>) {
+  return Vec{(kLane % 2 ? b : a)[kFrom + kLane / 2]...};
+}
+
+// Zipping the two halves of the rows, once for each bit of a lane's number, transposes them.
+REPRO_INLINE void transpose(Vec (&square)[kLanes]) {
+  constexpr auto kAll = std::make_index_sequence<kLanes>{};
+#pragma GCC unroll 4
+  for (int bit = 1; bit < kLanes; bit *= 2) {
+    Vec next[kLanes];
+#pragma GCC unroll 8
+    for (int i = 0; i < kLanes / 2; ++i) {
+      next[2 * i] = zipped<0>(square[i], square[i + kLanes / 2], kAll);
+      next[2 * i + 1] = zipped<kLanes / 2>(square[i], square[i + kLanes / 2], kAll);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+}
+
+// A prepared operand is its panels end to end, each as [words, vectors].
+template <class Format>
+void prepare(const Operand& operand, const float* values, bool transposed) {
+  const int64_t depth = operand.depth, words = groups_of(depth, Format::kDepth);
+  for_each_panel(operand.columns, [&](int64_t first, int columns) {
+    float* packed = operand.data + first * words;
+    const int64_t width = round_up(columns, kLanes);
+    if (!transposed) {
+      const ConstMatrix rows{values + first, operand.columns};
+      return pack_across<Format>(rows, depth, columns,
+                                 [=](int word, int column) { return packed + word * width + column; });
+    }
+    for (int column = 0; column < columns; column += kLanes) {
+      for (int64_t word = 0; word < words; word += kLanes) {
+        const int64_t k = word * Format::kDepth;
+        Vec square[kLanes];
+        for (int i = 0; i < kLanes; ++i) {
+          const float* row = values + (first + std::min(column + i, columns - 1)) * depth;
+          square[i] = words_along<Format>(row + k, depth - k);
+        }
+        transpose(square);
+        for (int i = 0; i < kLanes && word + i < words; ++i) {
+          store(packed + (word + i) * width + column, square[i]);
+        }
+      }
+    }
+  });
+}
+
+template <class Format, class T>
+void multiply(int rows, const T* const* left, const Operand& right, const float* const* start,
+              float* const* out, float* packing) {
+  constexpr int kStep = kLanes * Format::kDepth;
+  const int64_t all_words = groups_of(right.depth, Format::kDepth);
+  const int at_once = round_up(groups_of(all_words, groups_of(all_words, kBlockWords)), kLanes);
+  for (int64_t done = 0; done < all_words; done += at_once, start = out) {
+    const int words = lesser(at_once, all_words - done), from = done * Format::kDepth;
+    const int depth = std::min(words * Format::kDepth, right.depth - from);
+    for (int i = 0; i < rows; ++i) {
+      const T* row = left[i] + from;
+      float* to = packing + i * kRowWords;
+      int k = 0;
+      for (; k + kStep <= depth; k += kStep, to += kLanes) {
+        store(to, words_along<Format>(row + k, kStep));
+      }
+      if (k < depth) store(to, words_along<Format>(row + k, depth - k));
+    }
+    for_each_panel(right.columns, [&](int first, int columns) {
+      const float* packed = right.data + first * all_words + done * round_up(columns, kLanes);
+      any_panel<Format, false>(packing, packed, words, rows, {start, out, first, columns});
+    });
+  }
+}
+
+template <class Format, class T>
+void accumulate(int depth, const T* const* left, int m, const float* const* right, int n, float* out,
+                float* packing) {
+  const int words = groups_of(depth, Format::kDepth);
+  float *strips = packing + kPanelWords, *out_rows[kStripsAtOnce * kStrip];
+  for (int done = 0; done < m; done += kStripsAtOnce * kStrip) {
+    const int rows = std::min(kStripsAtOnce * kStrip, m - done);
+    for (int i = 0; i < rows; ++i) out_rows[i] = out + int64_t{done + i} * n;
+    for (int i = 0; i < rows; i += kStrip) {
+      pack_across<Format>([=](int k) { return left[k] + done + i; }, depth,
+                          std::min(kStrip, rows - i),
+                          [=](int word, int at) { return strips + i * words + word * kStrip + at; });
+    }
+    for_each_panel(n, [&](int first, int columns) {
+      const int width = round_up(columns, kLanes);
+      pack_across<Format>([=](int k) { return right[k] + first; }, depth, columns,
+                          [=](int word, int at) { return packing + word * width + at; });
+      any_panel<Format, true>(strips, packing, words, rows, {out_rows, out_rows, first, columns});
+    });
+  }
+}
+
+template <class Format>
+double peak_flops() {
+  constexpr int kChains = 14, kRounds = 2'000'000;  // enough chains to hide the latency
+  volatile float opaque = 0.5f;
+  const Vec tiny = splat(opaque * 0x1p-40f);
+  Vec chains[kChains];
+  for (Vec& chain : chains) chain = splat(opaque);
+  const auto started = std::chrono::steady_clock::now();
+  for (int round = 0; round < kRounds; ++round) {
+#pragma GCC unroll 14
+    for (Vec& chain : chains) chain = Format::multiply_add(chain, chain, tiny);
+  }
+#pragma GCC unroll 14
+  for (const Vec& chain : chains) opaque = chain[0] + chain[kLanes - 1];
+  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - started;
+  return 2.0 * kLanes * Format::kDepth * kChains * kRounds / seconds.count();
+}
+
+template <class Format>
+constexpr Products kProductsIn{prepare<Format>,
+                               {multiply<Format, float>, accumulate<Format, float>},
+                               {multiply<Format, uint8_t>, accumulate<Format, uint8_t>},
+                               peak_flops<Format>};
+
+}  // namespace
+
+// A build with bfloat16 instructions has nothing else that is new.
+#ifndef __AVX512BF16__
+extern const Products kExact = kProductsIn<Exact>;
+#endif
+extern const Products kRounded = kProductsIn<Bfloat16>;
+
+}  // namespace repro::cpu::REPRO_ISA

@@ -1,0 +1,105 @@
+"""The sender, and its input layers."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from repro.agents.draws import Draw
+from repro.agents.parts import Layer
+from repro.agents.shapes import require_shape
+from repro.agents.sizes import Shape, cell_named, require_same_hidden, require_sizes, values_of
+from repro.errors import InputError
+from repro.ops.cells import recurrent_weights
+from repro.ops.layout import affine_weights
+from repro.ops.send import Message, Sending, send
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """An affine map of one-hot attributes.
+
+    For a list of each one's number of values, the inputs are [runs, batch, attributes]. For one
+    number they are [runs, batch].
+    """
+
+    shape: Shape
+    hidden: int
+
+
+@dataclass(frozen=True)
+class Affine:
+    """A map of [runs, batch, inputs], which an `encoder` may first make."""
+
+    inputs: int
+    hidden: int
+    encoder: nn.Module | None = None
+    sets_c: bool = False  # a second map starts an LSTM's cell state, which is otherwise zero
+
+
+class Sender(Layer):
+    """A recurrent cell that samples a message, from a state that `start` makes of the input.
+
+    Any module can be the `start`; with None, the input is the state. `alphabet` counts the end
+    mark, 0. With `force_end` the last step is an end mark that costs nothing. `start_scale`
+    multiplies the initial embedding of the start symbol.
+    """
+
+    def __init__(
+        self,
+        start: Lookup | Affine | nn.Module | None,
+        alphabet: int,
+        max_len: int,
+        hidden: int,
+        cell: str = "lstm",
+        *,
+        embedding: int | None = None,
+        force_end: bool = False,
+        start_scale: float = 1.0,
+    ) -> None:
+        require_sizes(alphabet=alphabet, max_len=max_len, hidden=hidden)
+        weights, values, each_input = {}, None, [hidden]
+        if isinstance(start, Lookup | Affine):
+            require_same_hidden(start, start.hidden, hidden)
+        if isinstance(start, Lookup):
+            values = values_of(start.shape)
+            weights = affine_weights("to_h", sum(values), hidden)
+            each_input = [] if isinstance(start.shape, int) else [len(values)]
+        elif isinstance(start, Affine):
+            if start.sets_c and cell != "lstm":
+                raise InputError(f"sets_c needs an LSTM, and the cell is {cell!r}")
+            for name in ["to_h", "to_c"][: 1 + start.sets_c]:
+                weights |= affine_weights(name, start.inputs, hidden)
+            each_input = [start.inputs]
+        weights |= recurrent_weights(alphabet + 1, embedding or hidden, hidden, cell_named(cell))
+        super().__init__(weights | affine_weights("out", hidden, alphabet), cell_named(cell))
+        self.encoder = start if isinstance(start, nn.Module) else getattr(start, "encoder", None)
+        self._how, self._each_input = Sending(max_len, force_end, values), each_input
+        self._start_scale = start_scale
+
+    def initialise(self, uniforms: Tensor) -> None:
+        super().initialise(uniforms)
+        self.layout.unpack(self.flat.data)["embedding"][:, -1] *= self._start_scale
+
+    def forward(
+        self,
+        inputs: Tensor,
+        draw: Draw | None = None,
+        *,
+        given: Tensor | None = None,
+        keep_policy: bool = False,
+    ) -> Message:
+        """Samples with a draw, scores the symbols that are `given`, and otherwise is greedy."""
+        what = "a Sender's input"
+        if self.encoder is not None:
+            what, inputs = "what a Sender's input layer gives", self.encoder(inputs)
+        require_shape(what, inputs, self.runs, "batch", *self._each_input)
+        if inputs.is_floating_point() == bool(self._how.values):
+            wanted = "whole numbers for a Lookup" if self._how.values else "floats"
+            raise InputError(f"{what} must be {wanted}, not {inputs.dtype}")
+        inputs = inputs.long() if self._how.values else inputs.float()
+        inputs = inputs if self._each_input else inputs.unsqueeze(2)
+        steps = inputs.shape[1], self._how.max_len
+        if given is not None:
+            require_shape("the given symbols", given, self.runs, *steps)
+        uniforms = draw.uniform(*steps) if draw else None
+        return send(self.flat, inputs, self.spec, self._how, uniforms, given, keep_policy)

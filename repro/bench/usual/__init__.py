@@ -1,0 +1,1 @@
+"""The baselines: each game as it is usually written in PyTorch, for one run."""

@@ -1,0 +1,36 @@
+"""The measures of a trained run's language."""
+
+import numpy as np
+
+from repro.language import correlation
+from repro.language.abbreviation import randomisation_test
+from repro.language.corpus import Corpus, Floats, Integers
+from repro.language.probes import probe_attributes
+
+MFC_MESSAGES = 1024
+
+_DISTANCES = {
+    "mfc": correlation.jaccard,
+    "mfc_levenshtein": correlation.levenshtein,
+    "mfc_normalised_levenshtein": correlation.normalised_levenshtein,
+}
+
+
+def measure(corpus: Corpus, attributes: list[str]) -> dict[str, float | None]:
+    measures: dict[str, float | None] = {}
+    for attribute, probe in zip(attributes, probe_attributes(corpus), strict=True):
+        measures[f"probe_{attribute}"], measures[f"probe_{attribute}_cv"] = probe
+    for name, distance in _DISTANCES.items():
+        both = correlation.meaning_form_correlation(corpus.head(MFC_MESSAGES), distance)
+        measures[name], measures[f"{name}_spearman"] = both
+    return measures
+
+
+def abbreviation(corpus: Corpus, categories: Integers, weights: Floats) -> dict[str, float | None]:
+    """Over the mean lengths of the categories that were trained on, and met in evaluation."""
+    counts = np.bincount(categories, minlength=len(weights))
+    kept = (weights > 0) & (counts > 0)
+    lengths = np.bincount(categories, corpus.step_counts, len(weights))[kept] / counts[kept]
+    shares = weights[kept] / weights[kept].sum()
+    tails = randomisation_test(lengths, shares)._asdict()
+    return {"l_type": float(lengths.mean()), "l_token": float((lengths * shares).sum()), **tails}

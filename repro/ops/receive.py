@@ -1,0 +1,140 @@
+"""A receiver's cell over messages of varying length, from a zero state, and its three heads.
+
+Each head reads the first `lengths` [R, B] of `symbols` [R, B, T].
+"""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from repro.ops.cells import Recurrence
+from repro.ops.choose import choose_reference
+from repro.ops.layout import Spec
+from repro.ops.native import extension, needs_gradient
+from repro.ops.precision import affine
+
+
+class Classified(NamedTuple):
+    """[R, B, attributes] each. The first two are means over the positions that guess."""
+
+    cross_entropy: Tensor
+    entropy: Tensor
+    choice: Tensor  # at the last position
+
+
+def states(
+    flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec, every_position: bool = False
+) -> Tensor:
+    """The last state [R, B, H], or every state [R, B, T, H] with zeros after the end."""
+    if spec.backend == "reference":
+        every = states_reference(flat, symbols, lengths, spec)
+        return every if every_position else _last(every, lengths)
+    head = {"every_position": every_position}
+    found: Tensor = _Native.apply(flat, None, (symbols, lengths, spec, head, needs_gradient(flat)))
+    return found
+
+
+def compare(
+    flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec, candidates: Tensor
+) -> Tensor:
+    """[R, B, K] the last state's dot product with each candidate [R, B, K, H]."""
+    if spec.backend == "reference":
+        return (states(flat, symbols, lengths, spec)[:, :, None] * candidates).sum(3)
+    taped = needs_gradient(flat, candidates)
+    scores: Tensor = _Native.apply(flat, candidates, (symbols, lengths, spec, {}, taped))
+    return scores
+
+
+def classify(
+    flat: Tensor,
+    symbols: Tensor,
+    lengths: Tensor,
+    spec: Spec,
+    targets: Tensor,
+    values: tuple[int, ...],
+    every_position: bool = False,
+) -> Classified:
+    """`out` gives logits for each attribute's `values`, of which `targets` are the right ones."""
+    if spec.backend == "native":
+        head = {"targets": targets, "values": values, "every_position": every_position}
+        options = symbols, lengths, spec, head, needs_gradient(flat)
+        return Classified(*_Native.apply(flat, None, options))
+    every = states_reference(flat, symbols, lengths, spec)
+    if not every_position:
+        return _classify_reference(flat, _last(every, lengths), spec, targets, values)
+    found = (_classify_reference(flat, h, spec, targets, values) for h in every.unbind(2))
+    cross_entropy, entropy, choice = (torch.stack(x, dim=2) for x in zip(*found, strict=True))
+    share = (_is_live(symbols, lengths) / lengths[..., None])[..., None]
+    return Classified(
+        (cross_entropy * share).sum(2), (entropy * share).sum(2), _last(choice, lengths)
+    )
+
+
+def states_reference(flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec) -> Tensor:
+    weights, live = spec.layout.unpack(flat), _is_live(symbols, lengths)
+    zero = flat.new_zeros(*lengths.shape, weights["w_hh"].shape[1])
+    cell = Recurrence(weights, spec, zero, zero)
+    every = [cell.feed(symbol) for symbol in symbols.where(live, 0).unbind(2)]
+    return torch.stack(every, dim=2).where(live[..., None], 0)
+
+
+def _classify_reference(
+    flat: Tensor, h: Tensor, spec: Spec, targets: Tensor, values: tuple[int, ...]
+) -> Classified:
+    logits = affine(spec.layout.unpack(flat), "out", h, spec.precision)
+    columns = []
+    for own, target in zip(logits.split(list(values), dim=2), targets.split(1, dim=2), strict=True):
+        choice, policy, entropy = choose_reference(own, None)
+        columns.append((-policy.gather(2, target), entropy[..., None], choice))
+    return Classified(*(torch.cat(column, dim=2) for column in zip(*columns, strict=True)))
+
+
+def _is_live(symbols: Tensor, lengths: Tensor) -> Tensor:
+    return torch.arange(symbols.shape[2], device=symbols.device) < lengths[..., None]
+
+
+def _last(every: Tensor, lengths: Tensor) -> Tensor:
+    place = (lengths - 1)[..., None, None].expand(-1, -1, 1, every.shape[3])
+    return every.gather(2, place).squeeze(2)
+
+
+class _Native(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, flat: Tensor, candidates: Tensor | None, options: Any) -> Any:
+        symbols, lengths, spec, head, taped = options
+        hidden = spec.layout.places["w_hh"][1]
+        if "targets" in head:
+            shape = head["targets"].shape
+            out = {"cross_entropy": flat.new_empty(shape), "entropy": flat.new_empty(shape)}
+            out["choice"] = flat.new_empty(shape, dtype=torch.int64)
+        elif candidates is not None:
+            out = {"result": flat.new_empty(candidates.shape[:3])}
+        elif head["every_position"]:
+            out = {"result": flat.new_zeros((*symbols.shape, hidden))}
+        else:
+            out = {"result": flat.new_empty((*lengths.shape, hidden))}
+        ctx.fixed = {"symbols": symbols, "lengths": lengths, **head, **spec.for_kernel()}
+        tape = extension().receive(
+            weights=flat, candidates=candidates, taped=taped, **out, **ctx.fixed
+        )
+        ctx.set_materialize_grads("result" in out)
+        ctx.save_for_backward(flat, candidates, tape)
+        return out["result"] if "result" in out else tuple(out.values())
+
+    @staticmethod
+    def backward(ctx: Any, *d: Tensor | None) -> tuple[Tensor | None, ...]:
+        flat, candidates, tape = ctx.saved_tensors
+        given = {"d_result": d[0]} if len(d) == 1 else {"d_cross_entropy": d[0], "d_entropy": d[1]}
+        d_flat = flat.new_empty(flat.shape)
+        d_candidates = flat.new_empty(candidates.shape) if ctx.needs_input_grad[1] else None
+        extension().receive(
+            weights=flat,
+            candidates=candidates,
+            tape=tape,
+            d_weights=d_flat,
+            d_candidates=d_candidates,
+            **given,
+            **ctx.fixed,
+        )
+        return d_flat, d_candidates, None

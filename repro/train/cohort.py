@@ -1,0 +1,200 @@
+"""Runs of one shape, trained together."""
+
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from repro.agents import Draw, PictureEncoder
+from repro.errors import InputError
+from repro.ops.backend import Engine
+from repro.ops.update import update
+from repro.train import checks
+from repro.train.assembly import assemble, keys_of, layers_of, state_of
+from repro.train.game import Evaluation
+from repro.train.graph import Replayed
+from repro.train.run import Run
+
+Snapshot = dict[str, Tensor]  # one run's tensors, without the run axis
+
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+
+
+class Cohort:
+    """At step 0 when it is made. `totals` are the sums of what `play` gave in this epoch."""
+
+    def __init__(self, runs: Sequence[Run], engine: Engine) -> None:
+        if runs[0].game.on_cpu:
+            engine = Engine(torch.device("cpu"), engine.backend)
+        self.runs, self.engine, self._seeds = runs, engine, [run.seed for run in runs]
+        self._keys = keys_of(runs).to(engine.device)
+        self._counter = torch.zeros((), dtype=torch.int64, device=engine.device)
+        self._seeder = _Seeder(self._keys.tolist())
+        self.game = assemble(runs, engine, self._seeder)
+        self.totals: dict[str, Tensor] = {}
+        self.last_loss: Tensor | None = None
+        self._loss_share: Tensor | None = None
+
+        rates = torch.tensor([[run.settings.learning_rate] for run in runs])
+        optimiser = self.game.optimiser()
+        learning = {n: p for n, p in self.game.named_parameters() if p.requires_grad}
+        self._parameters = list(learning.values())
+        self.descents = {name: optimiser.start(name, p, rates) for name, p in learning.items()}
+        # Held weakly: a cycle would keep a finished cohort's graph, and its memory, alive.
+        self._step = Replayed(partial(Cohort._take_step, weakref.proxy(self)), engine.device)
+
+    def take_steps(self, first: int, count: int) -> None:
+        if not self.game.training:
+            self.game.train()
+        self._counter.fill_(first)
+        for step in range(first, first + count):
+            self._seeder.start("play", step)
+            self._step()
+
+    def play(self, step: int) -> Mapping[str, Tensor]:
+        """One batch, with no update."""
+        self._seeder.start("play", step)
+        log = self.game.play(self._draw("play", step))
+        checks.require_entries(self.game, "play", log)
+        return log
+
+    def evaluate(self, epoch: int) -> Evaluation:
+        self._seeder.start("evaluate", epoch)
+        with torch.no_grad():
+            evaluation = self.game.eval().evaluate(self._draw("evaluate", epoch))
+        checks.require_evaluation(self.game, evaluation)
+        return evaluation
+
+    def measure(self, evaluation: Evaluation) -> Mapping[str, object]:
+        self._seeder.start("measure", 0)
+        with torch.no_grad():
+            measures = self.game.eval().measure(self._draw("measure", 0), evaluation)
+        checks.require_free_names(self.game, measures)
+        return measures
+
+    def inherit(self, weights_of: Callable[[Run], Snapshot]) -> None:
+        """Starts the parts that `needs` names from those runs' state."""
+        state = state_of(self.game)
+        for index, run in enumerate(self.runs):
+            for part, (needed, their_part) in run.needs.items():
+                own, theirs = _under(part, state), _under(their_part, weights_of(needed))
+                shapes = {name: tensor.shape for name, tensor in theirs.items()}
+                if not own or shapes != {name: tensor.shape[1:] for name, tensor in own.items()}:
+                    raise InputError(
+                        f"{part!r} of {run.game.__name__} cannot start from {their_part!r} of "
+                        f"{needed.game.__name__}: their weights are missing, or differ in shape"
+                    )
+                for name, tensor in own.items():
+                    tensor.detach()[index] = theirs[name]
+
+    def prepare(self, only_to_time: bool = False) -> None:
+        """Call it once the state is in place, and before any step."""
+        for layer in layers_of(self.game):
+            if isinstance(layer, PictureEncoder) and not layer.flat.requires_grad:
+                layer.freeze(blank=only_to_time)
+        self.game.prepare()
+
+    def game_state(self, index: int, whole: bool = False) -> Snapshot:
+        """A copy. Unless `whole`, it lacks frozen weights that `inherit` would give again."""
+        state = state_of(self.game)
+        for part in () if whole else self.runs[index].needs:
+            for name, tensor in self.game.get_submodule(part).named_parameters(part):
+                if not tensor.requires_grad:
+                    state.pop(name, None)
+        return {name: tensor.detach()[index].clone() for name, tensor in state.items()}
+
+    def restore_game(self, index: int, snapshot: Snapshot) -> None:
+        _fill(state_of(self.game), index, snapshot)
+
+    def trainer_state(self, index: int) -> Snapshot:
+        return {name: tensor[index] for name, tensor in self._trainer_tensors().items()}
+
+    def restore_trainer(self, index: int, snapshot: Snapshot, logged: Sequence[str]) -> None:
+        for name in logged:
+            if name not in self.totals:
+                shape = len(self.runs), *snapshot[f"total.{name}"].shape
+                self.totals[name] = torch.zeros(
+                    shape, dtype=torch.float64, device=self.engine.device
+                )
+        _fill(self._trainer_tensors(), index, snapshot)
+
+    def _trainer_tensors(self) -> dict[str, Tensor]:
+        tensors = {f"total.{name}": total for name, total in self.totals.items()}
+        for name, descent in self.descents.items():
+            tensors[f"square.{name}"] = descent.square
+            if descent.mean is not None:
+                tensors[f"mean.{name}"] = descent.mean
+        return tensors
+
+    def _draw(self, method: str, step: int) -> Draw:
+        counter = torch.tensor(step, device=self.engine.device)
+        return Draw(self._keys, counter, self._seeds, self.engine.backend, method)
+
+    def _take_step(self) -> None:
+        """It never waits for the device."""
+        backend, counter, totals = self.engine.backend, self._counter, self.totals
+        log = self.game.play(Draw(self._keys, counter, self._seeds, backend, "play"))
+        if self._loss_share is None:
+            self._meet(log)
+        if log.keys() != totals.keys() or any(log[n].shape != t.shape for n, t in totals.items()):
+            name = type(self.game).__name__
+            raise InputError(f"{name}.play must give the same names and shapes at every step")
+        if self._parameters:
+            gradients = _backward(log["loss"], self._loss_share, self._parameters)
+            for descent, gradient in zip(self.descents.values(), gradients, strict=True):
+                if gradient is not None:  # a part that sat the step out does not move
+                    flat = gradient if gradient.dim() == 2 else gradient.reshape(len(gradient), -1)
+                    update(descent, flat, counter, backend)
+            self.last_loss = log["loss"].detach()
+        for name, total in totals.items():
+            total.add_(log[name].detach())
+        counter.add_(1)
+
+    def _meet(self, log: Mapping[str, Tensor]) -> None:
+        checks.require_entries(self.game, "play", log)
+        self._loss_share = self._counter
+        if self._parameters:
+            checks.require_loss(self.game, log)
+            self._loss_share = torch.full_like(log["loss"], 1 / log["loss"][0].numel())
+        for name, value in log.items():
+            self.totals.setdefault(name, value.new_zeros(value.shape, dtype=torch.float64))
+
+
+class _Seeder:
+    """Seeds torch's own generator, for an ordinary module's call, by run, step and call."""
+
+    def __init__(self, keys: Sequence[Sequence[int]]) -> None:
+        self._keys, self._moment = keys, (0, 0)
+        self._calls: dict[int, int] = {}
+
+    def start(self, method: str, step: int) -> None:
+        self._moment = len(method), step
+        self._calls.clear()
+
+    def __call__(self, run: int) -> None:
+        self._calls[run] = calls = self._calls.get(run, 0) + 1
+        seed = 0
+        for number in *self._keys[run], *self._moment, calls:
+            seed = (seed + number) * _GOLDEN_RATIO % 2**64
+            seed ^= seed >> 32
+        torch.default_generator.manual_seed(seed)
+
+
+def _backward(
+    loss: Tensor, share: Tensor | None, parameters: Sequence[Tensor]
+) -> Sequence[Tensor | None]:
+    return torch.autograd.grad(loss, parameters, share, allow_unused=True)
+
+
+def _under(part: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    start = f"{part}." if part else ""
+    return {name.removeprefix(start): t for name, t in state.items() if name.startswith(start)}
+
+
+def _fill(tensors: Mapping[str, Tensor], index: int, snapshot: Snapshot) -> None:
+    for name, stored in snapshot.items():
+        if name not in tensors or tensors[name].shape[1:] != stored.shape:
+            raise ValueError(f"{name} does not fit the game")
+        tensors[name].detach()[index] = stored

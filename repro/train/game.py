@@ -1,0 +1,75 @@
+"""What a game offers to the trainer. docs/games.md is its manual."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from torch import Tensor
+
+from repro.agents import Draw, Message, Part
+from repro.train.language import structure_scores
+from repro.train.optimisers import Adam, Optimiser
+from repro.train.settings import BareSettings, Settings
+
+
+class Evaluation(NamedTuple):
+    metrics: Mapping[str, Tensor]  # [runs, ...] each, and averaged
+    meanings: Tensor | None = None  # [runs, N, attributes] whole numbers from 0
+    messages: Message | None = None  # one for each meaning
+    attributes: Mapping[str, Sequence[str]] | None = None  # their names, and their values' labels
+    frequencies: Tensor | None = None  # [runs, N], in place of meanings: the inputs by rank
+    stop: Tensor | None = None  # [runs] whether this epoch is a run's last
+
+
+class Need(NamedTuple):
+    """A run to train first, and the part of it to take; or with "" all."""
+
+    game: type["Game"]
+    settings: BareSettings
+    seed: int
+    part: str = ""
+
+
+class Game(Part):
+    """Every tensor is [runs, batch, ...]. Parameters and buffers are all the state there is.
+
+    A subclass is made as `Game(s, draw)`, where `s` has its settings.
+    """
+
+    settings: ClassVar[type[BareSettings]] = Settings
+    best: ClassVar[str | None] = None  # the metric whose highest epoch is reported; else the last
+    on_cpu: ClassVar[bool] = False  # even where there is a GPU
+    built_in: ClassVar[str] = ""  # its name in study files; a user's game has a path there
+
+    def play(self, draw: Draw) -> Mapping[str, Tensor]:
+        """One batch. `loss` is descended, and every entry is averaged and logged."""
+        raise NotImplementedError(f"{type(self).__name__} has no play method")
+
+    def evaluate(self, draw: Draw) -> Evaluation:
+        """After each epoch, in evaluation mode and without gradients."""
+        return Evaluation({})
+
+    def measure(self, draw: Draw, evaluation: Evaluation) -> Mapping[str, Any]:
+        """Once for each run, alone, at its reported epoch. Each value is a number or a list."""
+        return structure_scores(evaluation.meanings, evaluation.messages)
+
+    def optimiser(self) -> Optimiser:
+        return Adam()
+
+    def prepare(self) -> None:
+        """Called once the weights and buffers are in place, to derive things from them."""
+
+    @classmethod
+    def needs(cls, settings: Any, seed: int) -> Mapping[str, Need]:
+        """The parts of one run, by name, that start from another run's weights."""
+        return {}
+
+    @classmethod
+    def key(cls, settings: Any, seed: int) -> object:
+        """Plain data that keys one run's draws. Sharing it pairs the runs of a seed."""
+        return seed
+
+    @classmethod
+    def resolve(cls, cells: Sequence[Any], folder_of: Callable[[str], Path]) -> Sequence[Any]:
+        """Reads and checks any files that settings name. A path starts at `folder_of(setting)`."""
+        return cells

@@ -1,0 +1,70 @@
+"""What every game's messages give: scores, a lexicon and a CSV. Each is for one run."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from torch import Tensor
+
+from repro.agents import Message
+from repro.language.corpus import END, Corpus
+from repro.records.record import Lexicon
+
+if TYPE_CHECKING:
+    from repro.train.game import Evaluation
+
+_MOST_MESSAGES_FOR_TOPSIM = 10_000
+
+
+def corpus_of(meanings: Tensor | None, messages: Message, run: int = 0) -> Corpus:
+    """Without meanings, each message means its rank."""
+    symbols = messages.symbols[run].cpu().numpy()
+    values = np.arange(len(symbols)) if meanings is None else meanings[run].cpu().numpy()
+    return Corpus.cut(symbols, values.reshape(len(symbols), -1))
+
+
+def structure_scores(meanings: Tensor | None, messages: Message | None) -> dict[str, float | None]:
+    if meanings is None or messages is None:
+        return {}
+    from repro.language import disentanglement, topsim  # slow to import, and not always needed
+
+    corpus = corpus_of(meanings, messages)
+    code = _without_end_marks(corpus)
+    sample = np.random.default_rng(0).permutation(len(code))[:_MOST_MESSAGES_FOR_TOPSIM]
+    return {
+        "topsim": topsim.topsim([code[row] for row in sample], corpus.meanings[sample]),
+        "posdis": disentanglement.posdis(code, corpus.meanings),
+        "bosdis": disentanglement.bosdis(code, corpus.meanings),
+    }
+
+
+def lexicon_of(evaluation: "Evaluation") -> Lexicon | None:
+    if evaluation.messages is None:
+        return None
+    items, counts = corpus_of(evaluation.meanings, evaluation.messages).distinct()
+    entries = zip(items.meanings.tolist(), items.lists(), counts.tolist(), strict=True)
+    return Lexicon(attributes=_labels(evaluation, items), entries=list(entries))
+
+
+def messages_csv(evaluation: "Evaluation", run: int) -> str | None:
+    if evaluation.messages is None:
+        return None
+    from repro.language.export import labelled, language_csv
+
+    corpus, columns = corpus_of(evaluation.meanings, evaluation.messages, run), {}
+    if evaluation.meanings is not None:
+        columns = labelled(_labels(evaluation, corpus), corpus.meanings.tolist())
+    shares = None if evaluation.frequencies is None else evaluation.frequencies[run].cpu().numpy()
+    return language_csv(_without_end_marks(corpus), columns, shares)
+
+
+def _labels(evaluation: "Evaluation", corpus: Corpus) -> dict[str, list[str]]:
+    if evaluation.meanings is None:
+        return {"rank": [str(rank + 1) for rank in range(len(corpus.meanings))]}
+    if evaluation.attributes:
+        return {name: list(map(str, labels)) for name, labels in evaluation.attributes.items()}
+    largest = enumerate(corpus.meanings.max(0), start=1)
+    return {f"attribute{place}": list(map(str, range(top + 1))) for place, top in largest}
+
+
+def _without_end_marks(corpus: Corpus) -> list[tuple[int, ...]]:
+    return [tuple(symbol for symbol in message if symbol != END) for message in corpus.lists()]

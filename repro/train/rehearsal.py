@@ -1,0 +1,57 @@
+"""Tries a user's game before it trains, for faults that would give wrong numbers in silence."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from repro.errors import InputError
+from repro.ops.backend import Engine
+from repro.ops.native import Backend
+from repro.train.cohort import Cohort
+from repro.train.outcome import measures_of
+from repro.train.run import Run
+
+_ADVICE = (
+    "Look for a mean or sum over the run axis, for randomness that does not come from `draw`, "
+    "and for state that is neither a parameter nor a buffer."
+)
+
+
+def rehearse(run: Run, backend: Backend) -> None:
+    """A run must give the same alone as in a cohort, and the same after a restart."""
+    engine = Engine(torch.device("cpu"), backend)
+    # No other axis should have the cohort's size, or a wrong shape could broadcast.
+    sizes = set(dict(run.settings).values())
+    count = next(size for size in (3, 5, 7, 11, 13) if size not in sizes or size == 13)
+    runs = [Run(run.game, run.settings, run.seed + offset) for offset in range(count)]
+    cohort, alone = Cohort(runs, engine), Cohort(runs[-1:], engine)
+    _require_same(run, "the parameter or buffer", _state(cohort), _state(alone))
+    cohort.prepare(only_to_time=True)
+    cohort.take_steps(0, 1)
+    alone.restore_game(0, cohort.game_state(count - 1, whole=True))
+    alone.prepare(only_to_time=True)
+    _require_same(run, "play's", cohort.play(1), alone.play(1))
+    _require_same(run, "the buffer", _state(cohort), _state(alone))
+    together, apart = cohort.evaluate(0), alone.evaluate(0)
+    _require_same(run, "evaluate's", together.metrics, apart.metrics)
+    measures_of(alone, apart)
+
+
+def _state(cohort: Cohort) -> dict[str, Tensor]:
+    return {name: x[None] for name, x in cohort.game_state(-1, whole=True).items()}
+
+
+def _require_same(
+    run: Run, what: str, in_cohort: Mapping[str, Tensor], alone: Mapping[str, Tensor]
+) -> None:
+    for name, expected in alone.items():
+        found, where = in_cohort[name][-1:], f"{run.game.__name__}: {what} {name!r}"
+        if found.shape != expected.shape:
+            raise InputError(
+                f"{where} has shape {list(found.shape[1:])} for each run of a cohort, and "
+                f"{list(expected.shape[1:])} for a run alone. Only its first axis may be the runs, "
+                "and parameters and buffers are declared without it."
+            )
+        if not torch.allclose(found.double(), expected.double(), 1e-3, 1e-4, equal_nan=True):
+            raise InputError(f"{where} depends on which other runs are trained, or when. {_ADVICE}")
