@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "bindings/device.h"
+#include "bindings/program.h"
 
 namespace repro::bindings {
 
@@ -35,8 +35,6 @@ inline Host& host() {
   static Host found;
   return found;
 }
-
-inline thread_local int threads = 1;
 
 inline int in_range(int64_t value, const char* name, int64_t low, int64_t high) {
   if (value < low || value > high) {
@@ -104,9 +102,11 @@ class Call {
 
   template <class T>
   const T* read(const char* name, Shape shape) {
-    py::handle tensor = checked<T>(name, shape);
-    if (!is_contiguous(tensor)) tensor = copies_.emplace_back(tensor.attr("contiguous")());
-    return address<T>(tensor);
+    const py::handle tensor = checked<T>(name, shape);
+    if (is_contiguous(tensor)) return address<T>(tensor);
+    const py::object copy = tensor.attr("contiguous")();
+    copies_.append(copy);
+    return address<T>(copy);
   }
 
   template <class T>
@@ -138,12 +138,11 @@ class Call {
     } else {
       tape = allocate(needs.tape);
     }
-    uint8_t *tape_start = first_line(tape), *workspace_start = first_line(workspace);
-    {
-      const py::gil_scoped_release release;
-      if (const Fault fault = backend->run(job, tape_start, workspace_start)) {
-        throw std::runtime_error(describe(fault));
-      }
+    const BoundJob bound{job, first_line(tape), first_line(workspace)};
+    run_without_the_lock(*backend, {bound});
+    if (recording) {
+      recording->jobs.push_back(bound);
+      recording->kept.append(py::make_tuple(arguments_, tape, copies_));
     }
     return tape;
   }
@@ -210,7 +209,7 @@ class Call {
 
  private:
   const int device_;
-  std::vector<py::object> copies_;
+  py::list copies_;
 };
 
 }  // namespace repro::bindings

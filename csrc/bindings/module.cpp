@@ -33,6 +33,11 @@ PYBIND11_MODULE(repro_kernels, m) {
       {"send", bindings::send}, {"receive", receive},
       {"choose", choose},   {"update", update}};
   for (const auto& [name, op] : ops) m.def(name, op);
+  py::class_<Program>(m, "Program", py::module_local())
+      .def(py::init())
+      .def("__call__", &Program::run)
+      .def("__len__", [](const Program& program) { return program.jobs.size(); });
+  m.def("record_into", [](Program* program) { recording = program; });
   m.def("connect", connect);
   m.def("check_faults", check_faults);
   m.def("set_threads", [](int count) { return std::exchange(threads, std::max(count, 1)); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <variant>
+#include <vector>
 
 #include "common/args.h"
 
@@ -15,12 +16,17 @@ struct Needs {
   int64_t tape, workspace;
 };
 
+struct BoundJob {
+  Job job;
+  uint8_t *tape, *workspace;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
   virtual Needs needs(const Job&) const = 0;
-  // A GPU returns at once, and keeps any fault for `take_fault`.
-  virtual Fault run(const Job&, uint8_t* tape, uint8_t* workspace) const = 0;
+  // In order. A GPU returns at once, and keeps any fault for `take_fault`.
+  virtual Fault run(const std::vector<BoundJob>&) const = 0;
   virtual Fault take_fault() const { return kNoFault; }
 };
 

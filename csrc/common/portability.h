@@ -24,7 +24,7 @@ constexpr int kMaxWidth = 1 << 18;  // of any other layer
 constexpr int kMaxAttributes = 64;
 constexpr int kMaxRuns = 65535;  // a CUDA grid's limit on its y axis
 
-constexpr int kLineBytes = 64;
+constexpr int kLineBytes = 64, kLineFloats = 16;
 
 REPRO_SHARED_FN int64_t groups_of(int64_t count, int64_t size) { return (count + size - 1) / size; }
 REPRO_SHARED_FN int64_t round_up(int64_t count, int64_t size) {

@@ -10,6 +10,7 @@
 //   prepare(operand, values, transposed)                    readies weights for `multiply`
 //   multiply(rows, left, operand, start, out)               out(i) = start(i) + left(i) operand
 //   accumulate(depth, left, m, right, n, out)               out += left' right
+//   expect(start, end)                                      a hint of the memory needed next
 //
 // `compact` may give equal keys one slot. A team that does so takes items in order, so that they
 // can add to their slot. Within a body, `Team::along(columns, body(lanes))` walks one row.

@@ -1,6 +1,7 @@
 // Shares a job's runs, or a run's parts, among threads. Who does which changes no result.
 #include "cpu/backend.h"
 
+#include <algorithm>
 #include <atomic>
 #include <new>
 
@@ -49,33 +50,51 @@ class CpuBackend : public Backend {
     return {work.taped ? kernels_.measure(job).tape.bytes * work.runs * work.parts() : 0, 0};
   }
 
-  Fault run(const Job& job, uint8_t* tape, uint8_t*) const override {
-    const Work& work = work_of(job);
-    const Memory sizes = kernels_.measure(job);
-    const Products& products = chosen_products(work.rounded);
-    const int parts = work.parts();
-    // Whichever leaves fewer threads idle. A run on one thread stays in that core's cache.
-    const bool by_run = groups_of(work.runs, threads_) * parts <= work.runs * groups_of(parts, threads_);
-    std::atomic<Fault> fault{kNoFault};
-    share_out(work.runs, by_run ? threads_ : 1, [&](int64_t run) {
-      uint8_t* shared = thread_scratch().shared.at_least<uint8_t>(sizes.shared.bytes);
-      for (int phase = 0; phase < kMostPhases; ++phase) {
-        if (!kernels_.has_phase(job, phase)) continue;
-        share_out(phase % 2 ? parts : 1, by_run ? 1 : threads_, [&](int part) {
-          Scratch& own = thread_scratch();
-          const Memory memory{{shared},
-                              {own.local.at_least<uint8_t>(sizes.local.bytes)},
-                              {work.taped ? tape + (run * parts + part) * sizes.tape.bytes
-                                          : own.tape.at_least<uint8_t>(sizes.tape.bytes)}};
-          const Fault found = kernels_.run_phase(job, phase, {work, run, part}, memory, products);
-          if (found) fault = found;
-        });
-      }
+  Fault run(const std::vector<BoundJob>& jobs) const override {
+    const int runs = work_of(jobs[0].job).runs;
+    // Whichever leaves fewer threads idle. A run that takes all its jobs at once stays in cache.
+    const bool by_run = std::all_of(jobs.begin(), jobs.end(), [&](const BoundJob& bound) {
+      const int parts = work_of(bound.job).parts();
+      return work_of(bound.job).runs == runs &&
+             groups_of(runs, threads_) * parts <= runs * groups_of(parts, threads_);
     });
+    std::atomic<Fault> fault{kNoFault};
+    if (by_run) {
+      share_out(runs, threads_, [&](int run) {
+        for (const BoundJob& bound : jobs) run_one(bound, run, 1, fault);
+      });
+    } else if (jobs.size() > 1) {
+      for (const BoundJob& bound : jobs) {
+        if (const Fault found = run({bound})) fault = found;
+      }
+    } else {
+      for (int run = 0; run < runs; ++run) run_one(jobs[0], run, threads_, fault);
+    }
     return fault;
   }
 
  private:
+  void run_one(const BoundJob& bound, int64_t run, int threads, std::atomic<Fault>& fault) const {
+    const Job& job = bound.job;
+    const Work& work = work_of(job);
+    const Memory sizes = kernels_.measure(job);
+    const Products& products = chosen_products(work.rounded);
+    const int parts = work.parts();
+    uint8_t* shared = thread_scratch().shared.at_least<uint8_t>(sizes.shared.bytes);
+    for (int phase = 0; phase < kMostPhases; ++phase) {
+      if (!kernels_.has_phase(job, phase)) continue;
+      share_out(phase % 2 ? parts : 1, threads, [&](int part) {
+        Scratch& own = thread_scratch();
+        const Memory memory{{shared},
+                            {own.local.at_least<uint8_t>(sizes.local.bytes)},
+                            {work.taped ? bound.tape + (run * parts + part) * sizes.tape.bytes
+                                        : own.tape.at_least<uint8_t>(sizes.tape.bytes)}};
+        const Fault found = kernels_.run_phase(job, phase, {work, run, part}, memory, products);
+        if (found) fault = found;
+      });
+    }
+  }
+
   const Kernels& kernels_ = chosen_kernels();
   const int threads_;
 };

@@ -26,47 +26,58 @@ struct Destination {
   const float* const* start;
   float* const* out;
   int column, columns;
+  Upcoming* upcoming;
 };
+
+// Calls body(index) for each index, as a constant, so that arrays can live in registers.
+template <int... kIndex, class Body>
+REPRO_INLINE void unrolled(std::integer_sequence<int, kIndex...>, Body body) {
+  (body(std::integral_constant<int, kIndex>{}), ...);
+}
 
 // Words are only moved, and the compiler broadcasts floats best.
 template <class Format, int kRows, int kVectors, bool kTransposed>
 REPRO_INLINE void tile(const float* left, const float* right, int words, int row, int rows,
                        const Destination& to) {
-  Vec sums[kRows][kVectors] = {};
-  for (int k = 0; k < words; ++k, right += kVectors * kLanes, left += kTransposed ? kStrip : 1) {
+  constexpr auto kEachRow = std::make_integer_sequence<int, kRows>{};
+  constexpr auto kEachVector = std::make_integer_sequence<int, kVectors>{};
+  Vec sums[kRows][kVectors];
+  unrolled(kEachRow, [&](auto r) { unrolled(kEachVector, [&](auto v) { sums[r][v] = Vec{}; }); });
+  // With nothing to fetch, the same line is asked for again and again.
+  const int64_t stride = to.upcoming->next < to.upcoming->end ? kLineBytes : 0;
+  const char* ahead = stride ? to.upcoming->next : reinterpret_cast<const char*>(right);
+  to.upcoming->next += stride * words;
+  for (const float* end = right + words * kVectors * kLanes; right < end;) {
+    __builtin_prefetch(ahead, 0, 2);
     Vec b[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) b[v] = load(right + v * kLanes);
-#pragma GCC unroll 16
-    for (int r = 0; r < kRows; ++r) {
+    unrolled(kEachVector, [&](auto v) { b[v] = load(right + v * kLanes); });
+    unrolled(kEachRow, [&](auto r) {
       const Vec a = splat(left[kTransposed ? r : r * kRowWords]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = Format::multiply_add(sums[r][v], a, b[v]);
-    }
+      unrolled(kEachVector, [&](auto v) { sums[r][v] = Format::multiply_add(sums[r][v], a, b[v]); });
+    });
+    ahead += stride, right += kVectors * kLanes, left += kTransposed ? kStrip : 1;
   }
   const int64_t column = to.column;
-  const Lanes<false> ragged{column + (kVectors - 1) * kLanes, to.columns - (kVectors - 1) * kLanes};
-#pragma GCC unroll 16
-  for (int r = 0; r < kRows; ++r) {
-    if (row + r >= rows) break;
-    const float* start = to.start[row + r];
-    float* out = to.out[row + r];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      const auto finish = [&](auto lanes) {
-        lanes.store(out, start ? sums[r][v] + lanes.load(start) : sums[r][v]);
-      };
-      if (v + 1 < kVectors || (kLanes < 16 && ragged.count == kLanes)) {
-        finish(Lanes<true>{column + v * kLanes});
-      } else {
-        finish(ragged);
-      }
+  const Lanes<false> last{(kVectors - 1) * kLanes, to.columns - (kVectors - 1) * kLanes};
+  const auto each_vector = [&](auto body) {
+    unrolled(kEachVector, [&](auto v) {
+      const bool is_whole = v + 1 < kVectors || (kLanes < 16 && last.count == kLanes);
+      is_whole ? body(v, Lanes<true>{v * kLanes}) : body(v, last);
+    });
+  };
+  const float* const* starts = to.start + row;
+  float* const* outs = to.out + row;
+  unrolled(kEachRow, [&](auto r) {
+    if (row + r >= rows) return;
+    if (const float* start = starts[r]) {
+      each_vector([&](auto v, auto lanes) { sums[r][v] += lanes.load(start + column); });
     }
-  }
+    each_vector([&, out = outs[r] + column](auto v, auto lanes) { lanes.store(out, sums[r][v]); });
+  });
 }
 
 template <class Format, int kVectors, bool kTransposed>
-__attribute__((noinline)) void panel(const float* left, const float* right, int words, int rows,
+__attribute__((noinline, flatten)) void panel(const float* left, const float* right, int words, int rows,
                                      Destination to) {
   constexpr int kRows = kTileRows[kVectors];
   for (int i = 0; i < rows; i += kRows) {
@@ -184,7 +195,8 @@ void prepare(const Operand& operand, const float* values, bool transposed) {
 
 template <class Format, class T>
 void multiply(int rows, const T* const* left, const Operand& right, const float* const* start,
-              float* const* out, float* packing) {
+              float* const* out, Aids& aids) {
+  float* packing = aids.packing;
   constexpr int kStep = kLanes * Format::kDepth;
   const int64_t all_words = groups_of(right.depth, Format::kDepth);
   const int at_once = round_up(groups_of(all_words, groups_of(all_words, kBlockWords)), kLanes);
@@ -202,14 +214,14 @@ void multiply(int rows, const T* const* left, const Operand& right, const float*
     }
     for_each_panel(right.columns, [&](int first, int columns) {
       const float* packed = right.data + first * all_words + done * round_up(columns, kLanes);
-      any_panel<Format, false>(packing, packed, words, rows, {start, out, first, columns});
+      any_panel<Format, false>(packing, packed, words, rows, {start, out, first, columns, &aids.upcoming});
     });
   }
 }
 
 template <class Format, class T>
-void accumulate(int depth, const T* const* left, int m, const float* const* right, int n, float* out,
-                float* packing) {
+void accumulate(int depth, const T* const* left, int m, const float* const* right, int n, float* out, Aids& aids) {
+  float* packing = aids.packing;
   const int words = groups_of(depth, Format::kDepth);
   float *strips = packing + kPanelWords, *out_rows[kStripsAtOnce * kStrip];
   for (int done = 0; done < m; done += kStripsAtOnce * kStrip) {
@@ -224,7 +236,7 @@ void accumulate(int depth, const T* const* left, int m, const float* const* righ
       const int width = round_up(columns, kLanes);
       pack_across<Format>([=](int k) { return right[k] + first; }, depth, columns,
                           [=](int word, int at) { return packing + word * width + at; });
-      any_panel<Format, true>(strips, packing, words, rows, {out_rows, out_rows, first, columns});
+      any_panel<Format, true>(strips, packing, words, rows, {out_rows, out_rows, first, columns, &aids.upcoming});
     });
   }
 }

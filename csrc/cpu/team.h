@@ -14,7 +14,7 @@ class Team {
   using Vec = REPRO_ISA::Vec;
   using Math = REPRO_ISA::Math;
 
-  Team(const Products& products, Scratch& scratch) : products_(products), scratch_(scratch) {}
+  Team(const Products& products, Scratch& scratch) : products_(products), scratch_(scratch), aids_{scratch.packing.at_least<float>(kPackingWords), {}} {}
 
   Fault fault = kNoFault;
   void report(Fault found) { fault = found; }
@@ -26,6 +26,10 @@ class Team {
 
   static REPRO_INLINE void prefetch(const uint8_t* memory, int64_t bytes) {
     for (int64_t i = 0; i < bytes; i += kLineBytes) __builtin_prefetch(memory + i, 0, 2);
+  }
+
+  void expect(const float* start, const float* end) {
+    aids_.upcoming = {reinterpret_cast<const char*>(start), reinterpret_cast<const char*>(end)};
   }
 
   template <class Body>
@@ -96,7 +100,7 @@ class Team {
       for (int i = 0; i < count; ++i) {
         lefts[i] = left(done + i), starts[i] = start(done + i), outs[i] = out(done + i);
       }
-      products_for(*lefts).multiply(count, lefts, right, starts, outs, packing());
+      products_for(*lefts).multiply(count, lefts, right, starts, outs, aids_);
     }
   }
 
@@ -107,7 +111,7 @@ class Team {
     for (int done = 0; done < depth; done += kBlockRows) {
       const int count = std::min(kBlockRows, depth - done);
       for (int k = 0; k < count; ++k) lefts[k] = left(done + k), rights[k] = right(done + k);
-      products_for(*lefts).accumulate(count, lefts, m, rights, n, out, packing());
+      products_for(*lefts).accumulate(count, lefts, m, rights, n, out, aids_);
     }
   }
 
@@ -117,10 +121,10 @@ class Team {
 
   const RowProducts<float>& products_for(const float*) const { return products_.floats; }
   const RowProducts<uint8_t>& products_for(const uint8_t*) const { return products_.bytes; }
-  float* packing() { return scratch_.packing.at_least<float>(kPackingWords); }
 
   const Products& products_;
   Scratch& scratch_;
+  Aids aids_;
 };
 
 }  // namespace repro::cpu::REPRO_ISA

@@ -87,8 +87,10 @@ class CudaBackend : public Backend {
         job);
   }
 
-  Fault run(const Job& job, uint8_t* tape, uint8_t* workspace) const override {
-    std::visit([&](const auto& args) { launch(args, tape, workspace); }, job);
+  Fault run(const std::vector<BoundJob>& jobs) const override {
+    for (const BoundJob& bound : jobs) {
+      std::visit([&](const auto& args) { launch(args, bound.tape, bound.workspace); }, bound.job);
+    }
     return kNoFault;
   }
 

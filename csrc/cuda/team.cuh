@@ -57,6 +57,7 @@ class Team {
   }
 
   static REPRO_SHARED_FN void prefetch(const uint8_t*, int64_t) {}
+  __device__ void expect(const float*, const float*) const {}
 
   template <class Body>
   __device__ void for_each(int64_t count, Body body) {

@@ -24,7 +24,7 @@ def allocate(like: Tensor, size: int) -> Tensor:
         block = np.empty(size, dtype=np.uint8)
     view = block[:]
     weakref.finalize(view, _keep, block)
-    return torch.from_numpy(view)
+    return torch.frombuffer(view, dtype=torch.uint8)
 
 
 def release() -> None:

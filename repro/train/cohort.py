@@ -15,6 +15,7 @@ from repro.train import checks
 from repro.train.assembly import assemble, keys_of, layers_of, state_of
 from repro.train.game import Evaluation
 from repro.train.graph import Replayed
+from repro.train.recording import Recorded
 from repro.train.run import Run
 
 Snapshot = dict[str, Tensor]  # one run's tensors, without the run axis
@@ -43,11 +44,14 @@ class Cohort:
         self._parameters = list(learning.values())
         self.descents = {name: optimiser.start(name, p, rates) for name, p in learning.items()}
         # Held weakly: a cycle would keep a finished cohort's graph, and its memory, alive.
-        self._step = Replayed(partial(Cohort._take_step, weakref.proxy(self)), engine.device)
+        step = partial(Cohort._take_step, weakref.proxy(self))
+        self._step = Recorded(step, self.game) if engine.native_cpu else Replayed(step, engine.device)
 
     def take_steps(self, first: int, count: int) -> None:
         if not self.game.training:
             self.game.train()
+            if isinstance(self._step, Recorded):
+                self._step.check()
         self._counter.fill_(first)
         for step in range(first, first + count):
             self._seeder.start("play", step)

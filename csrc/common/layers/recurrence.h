@@ -25,7 +25,7 @@ class Recurrence {
   const int64_t capacity;  // in nodes
   int32_t* const level;    // [T + 2] where the roots start, each step's nodes, and the last's end
   const Rows<int32_t> node_of;  // [T + 1, B] each message's root and nodes; kNone after its end
-  const Matrix h, c;
+  const Matrix h, c;  // a node is one row: h, any c, and what the cell keeps
   Matrix d_h, d_c;  // going backward, the gradient of the current level's nodes
 
   REPRO_SHARED_FN Recurrence(const RecurrenceShape& shape, const float* weights, const Work& work,
@@ -40,13 +40,13 @@ class Recurrence {
         capacity(int64_t{B} * (s.max_len + 1)),
         level(memory.tape.array<int32_t>(s.max_len + 2)),
         node_of{memory.tape.array<int32_t>(capacity), B},
-        h(memory.tape.matrix(capacity, H)),
-        c(memory.tape.matrix(cell_.has_c ? capacity : 0, H)),
+        h(memory.tape.matrix(capacity, round_up((1 + cell_.has_c + cell_.kept) * H, kLineFloats))),
+        c{offset_or_null(h.data, H), h.stride},
         d_h(memory.local.matrix(work.backward * B, H)),
         d_c(memory.local.matrix(work.backward * B, H)),
         parent_(memory.tape.array<int32_t>(capacity)),
         symbol_(memory.tape.array<int32_t>(capacity)),
-        kept_(memory.tape.matrix(capacity, cell_.kept * H)),
+        kept_{offset_or_null(h.data, (1 + cell_.has_c) * H), h.stride},
         input_(s.input, weights, work.backward, memory),
         recurrent_(s.recurrent, weights, work.backward, memory),
         table_(memory.shared.matrix(s.symbols, G)),
@@ -75,8 +75,7 @@ class Recurrence {
   // Call it once `node_of(0)` is filled. The roots' states are zero.
   REPRO_TEAM_FN void plant(Team& team, int roots) const {
     team.for_each(1, [&](int) { level[0] = 0, level[1] = roots; });
-    clear(team, h.data, int64_t{roots} * H);
-    if (cell_.has_c) clear(team, c.data, int64_t{roots} * H);
+    team.for_each(roots, (1 + cell_.has_c) * H, [h = h](int i, auto lanes) { lanes.store(h(i), Vec{}); });
   }
 
   // Takes step t, in which each message feeds `symbol_of(message)`, or kNone if it has ended.
@@ -111,6 +110,7 @@ class Recurrence {
     clear(team, d_h.data, int64_t{size(last)} * H), clear(team, d_c.data, int64_t{size(last)} * H);
     int waiting = 0;  // the last rows of `d_sums_`
     for (int t = last; t >= 0; --t) {
+      if (t > 0) team.expect(h(first(t - 2)), h(first(t - 1)));
       inject(t);
       waiting += size(t);
       const bool goes_on = t > 0 || to_roots;
@@ -139,6 +139,7 @@ class Recurrence {
     const Matrix h = this->h, c = this->c, kept = kept_.from(start), table = table_;
     const int64_t H = this->H;
     const float* bias = recurrent_.bias();
+    team.expect(h(start + count), h(lesser(start + 2 * count, capacity)));
     recurrent_.multiply(
         team, count, [=](int i) { return h(parent[i]); },
         [=](int i) -> const float* { return Cell::kAdditive ? table(symbol[i]) : bias; }, kept);
