@@ -1,7 +1,8 @@
 // The recurrent cells, pointwise. Their reference is repro/ops/cells.py.
 //
-// A cell gets each gate's `sum`: the recurrent product, and in an additive cell the input's too.
-// It leaves kKept values for its backward pass, in the place of those sums.
+// An additive cell's gates are the input's term plus the recurrent one, through the logistic
+// function or, for gate kTanh, through tanh. It gets them so, since a pass of their own is quicker.
+// Another cell gets both terms, and leaves kKept values for its backward pass in the second's place.
 #pragma once
 
 #include "common/args.h"
@@ -14,13 +15,11 @@ struct State {
 };
 
 struct Lstm {
-  static constexpr int kGates = 4, kKept = 4;  // input, forget, candidate, output
+  static constexpr int kGates = 4, kKept = 4, kTanh = 2;  // input, forget, candidate, output
   static constexpr bool kAdditive = true, kHasC = true;
 
   template <class Math, class Vec>
   static REPRO_SHARED_FN State<Vec> forward(Vec* gate, const Vec*, State<Vec> before) {
-    gate[0] = Math::sigmoid(gate[0]), gate[1] = Math::sigmoid(gate[1]);
-    gate[2] = Math::tanh(gate[2]), gate[3] = Math::sigmoid(gate[3]);
     const Vec c = gate[1] * before.c + gate[0] * gate[2];
     return {gate[3] * Math::tanh(c), c};
   }
@@ -40,7 +39,7 @@ struct Lstm {
 };
 
 struct Gru {
-  static constexpr int kGates = 3, kKept = 4;  // reset, update, the candidate's sum; the candidate
+  static constexpr int kGates = 3, kKept = 4, kTanh = kNone;  // reset, update, the candidate's sum; the candidate
   static constexpr bool kAdditive = false, kHasC = false;
 
   template <class Math, class Vec>
@@ -62,12 +61,11 @@ struct Gru {
 };
 
 struct Rnn {
-  static constexpr int kGates = 1, kKept = 1;
+  static constexpr int kGates = 1, kKept = 1, kTanh = 0;
   static constexpr bool kAdditive = true, kHasC = false;
 
   template <class Math, class Vec>
   static REPRO_SHARED_FN State<Vec> forward(Vec* gate, const Vec*, State<Vec>) {
-    gate[0] = Math::tanh(gate[0]);
     return {gate[0], Vec{}};
   }
 
@@ -80,12 +78,12 @@ struct Rnn {
 };
 
 struct CellSizes {
-  int gates, kept;
+  int gates, kept, tanh_gate;
   bool additive, has_c;
 
   template <class Cell>
   static REPRO_SHARED_FN CellSizes of() {
-    return {Cell::kGates, Cell::kKept, Cell::kAdditive, Cell::kHasC};
+    return {Cell::kGates, Cell::kKept, Cell::kTanh, Cell::kAdditive, Cell::kHasC};
   }
 };
 

@@ -13,6 +13,8 @@ struct Rows {
 
   REPRO_SHARED_FN T* operator()(int64_t row) const { return data + row * stride; }
   REPRO_SHARED_FN Rows from(int64_t row) const { return {data + row * stride, stride}; }
+  REPRO_SHARED_FN Rows<const T> read() const { return {data, stride}; }
+  REPRO_SHARED_FN Rows from_column(int64_t column) const { return {data + column, stride}; }
 };
 using Matrix = Rows<float>;
 using ConstMatrix = Rows<const float>;
@@ -34,6 +36,11 @@ struct Arena {
 
   REPRO_SHARED_FN Matrix matrix(int64_t rows, int64_t columns) {
     return {array<float>(rows * columns), columns};
+  }
+
+  // Each row starts a cache line.
+  REPRO_SHARED_FN Matrix aligned_matrix(int64_t rows, int64_t columns) {
+    return matrix(rows, round_up(columns, kLineFloats));
   }
 };
 

@@ -4,6 +4,7 @@
 //
 //   for_each(count, body(i))
 //   for_each(rows, columns, body(i, lanes))     `lanes` loads and stores a vector of a row
+//   down_columns(rows, columns, body(i, lanes))             the same, for narrow rows
 //   sum(rows, columns, value(i, lanes), finish(lanes, total))
 //   scatter(rows, columns, target(i), value(i, lanes))      adds to rows, in the order of i
 //   compact(count, key(i), place(i, slot, is_first))        numbers the items whose key is not kNone

@@ -45,8 +45,13 @@ struct Math {
   }
 
   static REPRO_INLINE Vec exp(Vec x) { return exp2(x * kLog2E); }
-  static REPRO_INLINE Vec sigmoid(Vec x) { return 1.0f / (1.0f + exp2(x * -kLog2E)); }
-  static REPRO_INLINE Vec tanh(Vec x) { return 2.0f / (1.0f + exp2(x * (-2 * kLog2E))) - 1.0f; }
+
+  // The logistic function where `slope` is 1, and tanh where it is 2.
+  static REPRO_INLINE Vec squash(Vec x, Vec slope) {
+    return slope / (1.0f + exp2(x * (slope * -kLog2E))) + (1.0f - slope);
+  }
+  static REPRO_INLINE Vec sigmoid(Vec x) { return squash(x, splat(1)); }
+  static REPRO_INLINE Vec tanh(Vec x) { return squash(x, splat(2)); }
 
   // For x of at least 1, through log m = 2 artanh((m - 1) / (m + 1)) with m near 1.
   static REPRO_INLINE Vec log(Vec x) {
@@ -66,7 +71,8 @@ struct Math {
   // Exactly 1 at 0, and 0 far below it. The relative error is under 2e-7.
   static REPRO_INLINE Vec exp2(Vec x) {
 #ifdef __AVX512F__
-    const Vec f = _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    // Not vreduceps, which on AMD waits for whatever last used its register.
+    const Vec f = x - _mm512_maskz_roundscale_ps(0xFFFF, x, _MM_FROUND_FLOOR | _MM_FROUND_NO_EXC);
     return _mm512_maskz_scalef_ps(0xFFFF, power_of_fraction(f), x);
 #else
     constexpr float kRoundingShift = 0x1.8p23f;  // adding it leaves an integer in the low bits

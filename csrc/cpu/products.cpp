@@ -67,11 +67,16 @@ REPRO_INLINE void tile(const float* left, const float* right, int words, int row
   };
   const float* const* starts = to.start + row;
   float* const* outs = to.out + row;
-  unrolled(kEachRow, [&](auto r) {
-    if (row + r >= rows) return;
-    if (const float* start = starts[r]) {
+  const auto add_start = [&](auto r) {
+    if (const float* start = row + r < rows ? starts[r] : nullptr) {
       each_vector([&](auto v, auto lanes) { sums[r][v] += lanes.load(start + column); });
     }
+  };
+  // Adjacent rows are quicker loaded before any is stored. Rows that may repeat cannot be.
+  if constexpr (kTransposed) unrolled(kEachRow, add_start);
+  unrolled(kEachRow, [&](auto r) {
+    if (row + r >= rows) return;
+    if constexpr (!kTransposed) add_start(r);
     each_vector([&, out = outs[r] + column](auto v, auto lanes) { lanes.store(out, sums[r][v]); });
   });
 }
@@ -113,18 +118,39 @@ REPRO_INLINE void for_each_panel(int columns, Body body) {
   }
 }
 
-// Up to kLanes words from a row's next `count` values.
-template <class Format, class T>
-REPRO_INLINE Vec words_along(const T* row, int count) {
-  const auto vector = [&](int at) {
-    if (count >= at + kLanes) return Lanes<true>{at}.load(row);
-    return count > at ? Lanes<false>{at, count - at}.load(row) : Vec{};
-  };
+// Two vectors, for a row that has `count` more values.
+REPRO_INLINE std::pair<Lanes<false>, Lanes<false>> next_lanes(int count) {
+  return {{0, std::min(count, kLanes)}, {kLanes, std::clamp(count - kLanes, 0, kLanes)}};
+}
+
+template <class Format, class T, class Lanes>
+REPRO_INLINE Vec words_of(const T* row, Lanes low, Lanes high) {
   if constexpr (Format::kDepth == 2) {
-    return Format::words(vector(0), vector(kLanes));
+    return Format::words(low.load(row), high.load(row));
   } else {
-    return Format::words(vector(0));
+    return Format::words(low.load(row));
   }
+}
+
+template <class Format, class RowAt>
+REPRO_INLINE void pack_along(RowAt row_at, int rows, int depth, float* packing) {
+  constexpr int kStep = kLanes * Format::kDepth;
+  const int whole = depth / kStep * kStep;
+  const auto each_row = [&](auto end_of) {
+    for (int i = 0; i < rows; ++i) {
+      const auto* row = row_at(i);
+      float* to = packing + i * kRowWords;
+      for (int k = 0; k < whole; k += kStep, to += kLanes) {
+        store(to, words_of<Format>(row + k, Lanes<true>{0}, Lanes<true>{kLanes}));
+      }
+      end_of(row + whole, to);
+    }
+  };
+  const int rest = depth - whole;
+  if (rest == 0) return each_row([](auto, float*) {});
+  each_row([ends = next_lanes(rest)](auto row, float* to) {
+    store(to, words_of<Format>(row, ends.first, ends.second));
+  });
 }
 
 // Packs some columns of `depth` rows. `place(word, column)` is where a vector of words goes.
@@ -179,10 +205,11 @@ void prepare(const Operand& operand, const float* values, bool transposed) {
     for (int column = 0; column < columns; column += kLanes) {
       for (int64_t word = 0; word < words; word += kLanes) {
         const int64_t k = word * Format::kDepth;
+        const auto [low, high] = next_lanes(depth - k);
         Vec square[kLanes];
         for (int i = 0; i < kLanes; ++i) {
           const float* row = values + (first + std::min(column + i, columns - 1)) * depth;
-          square[i] = words_along<Format>(row + k, depth - k);
+          square[i] = words_of<Format>(row + k, low, high);
         }
         transpose(square);
         for (int i = 0; i < kLanes && word + i < words; ++i) {
@@ -197,21 +224,12 @@ template <class Format, class T>
 void multiply(int rows, const T* const* left, const Operand& right, const float* const* start,
               float* const* out, Aids& aids) {
   float* packing = aids.packing;
-  constexpr int kStep = kLanes * Format::kDepth;
   const int64_t all_words = groups_of(right.depth, Format::kDepth);
   const int at_once = round_up(groups_of(all_words, groups_of(all_words, kBlockWords)), kLanes);
   for (int64_t done = 0; done < all_words; done += at_once, start = out) {
     const int words = lesser(at_once, all_words - done), from = done * Format::kDepth;
     const int depth = std::min(words * Format::kDepth, right.depth - from);
-    for (int i = 0; i < rows; ++i) {
-      const T* row = left[i] + from;
-      float* to = packing + i * kRowWords;
-      int k = 0;
-      for (; k + kStep <= depth; k += kStep, to += kLanes) {
-        store(to, words_along<Format>(row + k, kStep));
-      }
-      if (k < depth) store(to, words_along<Format>(row + k, depth - k));
-    }
+    pack_along<Format>([=](int i) { return left[i] + from; }, rows, depth, packing);
     for_each_panel(right.columns, [&](int first, int columns) {
       const float* packed = right.data + first * all_words + done * round_up(columns, kLanes);
       any_panel<Format, false>(packing, packed, words, rows, {start, out, first, columns, &aids.upcoming});

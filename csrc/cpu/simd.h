@@ -64,7 +64,7 @@ struct Lanes {
     return _mm256_maskload_ps(row + column, reinterpret_cast<__m256i>(lane_numbers() < count));
 #else
     const float* at = row + column;
-    return Vec{at[0], count > 1 ? at[1] : 0, count > 2 ? at[2] : 0, 0};
+    return Vec{at[0], count > 1 ? at[1] : 0, count > 2 ? at[2] : 0, count > 3 ? at[3] : 0};
 #endif
   }
 
@@ -72,7 +72,7 @@ struct Lanes {
   REPRO_INLINE Vec load(const uint8_t* row) const {
     const uint8_t* at = row + column;
 #if defined(__AVX512F__)
-    const auto wide = _mm512_maskz_cvtepu8_epi32(0xFFFF, _mm_loadu_epi8(at));
+    const auto wide = _mm512_maskz_cvtepu8_epi32(0xFFFF, kWhole ? _mm_loadu_epi8(at) : _mm_maskz_loadu_epi8(mask(), at));
 #elif defined(__AVX2__)
     const auto wide = _mm256_cvtepu8_epi32(_mm_loadu_si64(at));
 #else
@@ -91,6 +91,7 @@ struct Lanes {
     row[column] = v[0];
     if (count > 1) row[column + 1] = v[1];
     if (count > 2) row[column + 2] = v[2];
+    if (count > 3) row[column + 3] = v[3];
 #endif
   }
 

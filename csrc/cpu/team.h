@@ -24,9 +24,7 @@ class Team {
     REPRO_ISA::along(columns, body);
   }
 
-  static REPRO_INLINE void prefetch(const uint8_t* memory, int64_t bytes) {
-    for (int64_t i = 0; i < bytes; i += kLineBytes) __builtin_prefetch(memory + i, 0, 2);
-  }
+  static REPRO_INLINE void prefetch(const void* line) { __builtin_prefetch(line, 0, 2); }
 
   void expect(const float* start, const float* end) {
     aids_.upcoming = {reinterpret_cast<const char*>(start), reinterpret_cast<const char*>(end)};
@@ -40,6 +38,13 @@ class Team {
   template <class Body>
   __attribute__((flatten)) void for_each(int rows, int64_t columns, Body body) {
     for (int i = 0; i < rows; ++i) along(columns, [&](auto lanes) { body(i, lanes); });
+  }
+
+  template <class Body>
+  __attribute__((flatten)) void down_columns(int rows, int64_t columns, Body body) {
+    along(columns, [&](auto lanes) {
+      for (int i = 0; i < rows; ++i) body(i, lanes);
+    });
   }
 
   template <class Value, class Finish>

@@ -28,6 +28,7 @@ struct Math {
   static REPRO_SHARED_FN float log(float x) { return logf(x); }
   static REPRO_SHARED_FN float sigmoid(float x) { return 1.0f / (1.0f + expf(-x)); }
   static REPRO_SHARED_FN float tanh(float x) { return tanhf(x); }
+  static REPRO_SHARED_FN float squash(float x, float slope) { return slope == 2 ? tanh(x) : sigmoid(x); }
 };
 
 struct Lane {
@@ -56,7 +57,7 @@ class Team {
     for (int64_t column = 0; column < columns; ++column) body(Lane{column});
   }
 
-  static REPRO_SHARED_FN void prefetch(const uint8_t*, int64_t) {}
+  static REPRO_SHARED_FN void prefetch(const void*) {}
   __device__ void expect(const float*, const float*) const {}
 
   template <class Body>
@@ -68,6 +69,11 @@ class Team {
   template <class Body>
   __device__ void for_each(int rows, int64_t columns, Body body) {
     for_each(rows * columns, [&](int64_t i) { body(i / columns, Lane{i % columns}); });
+  }
+
+  template <class Body>
+  __device__ void down_columns(int rows, int64_t columns, Body body) {
+    for_each(rows, columns, body);
   }
 
   template <class Value, class Finish>

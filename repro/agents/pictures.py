@@ -123,4 +123,6 @@ class PatchEncoder(PictureEncoder):
 def _resident(
     pictures: Pictures, arrange: Callable[[Tensor], Tensor], device: torch.device
 ) -> Tensor:
-    return arrange(pictures().to(device))
+    pixels = arrange(pictures().to(device))
+    # NumPy asks for huge pages, without which each picture that is drawn costs a page walk.
+    return torch.from_numpy(pixels.numpy().copy()) if pixels.is_cpu else pixels

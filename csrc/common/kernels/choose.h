@@ -11,17 +11,16 @@ class Kernel<Team, ChooseArgs> {
   static REPRO_SHARED_FN bool has_phase(const ChooseArgs&, int phase) { return phase == 1; }
 
   REPRO_SHARED_FN Kernel(const ChooseArgs& args, Task task, Memory& memory)
-      : a(args), task(task), weights_(memory.local.matrix(a.work.part_size, a.options)) {}
+      : a(args), task(task), weights_(memory.local.aligned_matrix(a.work.part_size, a.options)),
+        totals_(memory.local.array<float>(a.work.part_size)) {}
 
   REPRO_TEAM_FN void run(Team& team, int) const { a.work.backward ? backward(team) : forward(team); }
 
  private:
   REPRO_TEAM_FN void forward(Team& team) const {
     const int V = a.options;
-    team.for_each(task.count, [&](int i) {
-      const int64_t b = task.first + i;
-      a.entropy[b] = log_softmax<Team>(a.logits + b * V, V, a.policy + b * V, weights_(i));
-    });
+    log_softmax(team, task.count, V, {a.logits + task.first * V, V}, {a.policy + task.first * V, V},
+                weights_, a.entropy + task.first, totals_);
     if (a.uniforms) team.for_each(task.count, [&](int i) { cumulate(weights_(i), V); });
     team.for_each(task.count, [&](int i) {
       for (int64_t k = (task.first + i) * a.draws, end = k + a.draws; k < end; ++k) {
@@ -39,16 +38,14 @@ class Kernel<Team, ChooseArgs> {
     } else {
       clear(team, d.data, task.count * V);
     }
-    team.for_each(task.count, [&](int i) {
-      const int64_t b = task.first + i;
-      const float d_entropy = a.d_entropy ? a.d_entropy[b] : 0.0f;
-      log_softmax_backward<Team>(a.policy + b * V, V, a.entropy[b], d_entropy, d(i));
-    });
+    log_softmax_backward(team, task.count, V, {a.policy + task.first * V, V}, a.entropy + task.first,
+                         offset_or_null(a.d_entropy, task.first), d, totals_);
   }
 
   const ChooseArgs& a;
   const Task task;
   const Matrix weights_;
+  float* const totals_;
 };
 
 }  // namespace repro

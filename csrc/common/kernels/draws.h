@@ -41,11 +41,18 @@ class Kernel<Team, EpisodeArgs> {
         task(task),
         C(a.category_count),
         K(a.distractors),
-        cumulative_{memory.shared.array<double>(int64_t{C + 1} * C), C} {}
+        cumulative_{memory.shared.array<double>(int64_t{C + 1} * C), C},
+        each_(3 + 2 * K),
+        uniforms_(memory.local.array<float>(int64_t{a.work.part_size} * each_ + kPhiloxWords)) {}
 
   REPRO_TEAM_FN void run(Team& team, int phase) const {
     if (phase == 0) return team.for_each(C + 1, [&](int row) { cumulate(row); });
-    team.for_each(task.count, [&](int i) { draw(team, i); });
+    const UniformStream stream(a.keys + 2 * task.run, *a.step, a.purpose);
+    const int64_t first = int64_t{task.part} * a.work.part_size * each_ / kPhiloxWords;
+    team.for_each(groups_of(task.count * each_, kPhiloxWords),
+                  [=, out = uniforms_](int i) { stream.generate(first + i, out + i * kPhiloxWords); });
+    for (int k = 0; k <= K; ++k) team.for_each(task.count, [&](int i) { draw_category(team, i, k); });
+    team.for_each(task.count, [&](int i) { draw_pictures(team, i); });
   }
 
  private:
@@ -63,29 +70,25 @@ class Kernel<Team, EpisodeArgs> {
     if (!valid) out[C - 1] = 0;
   }
 
-  REPRO_TEAM_FN int category(Team& team, int row, float uniform) const {
-    const double* cumulative = cumulative_(row);
+  REPRO_TEAM_FN void draw_category(Team& team, int i, int k) const {
+    int64_t* categories = a.categories + (task.first + i) * (1 + K);
+    const double* cumulative = cumulative_(k ? categories[0] : C);
     if (cumulative[C - 1] == 0) team.report(kBadWeights);
-    const double threshold = uniform * cumulative[C - 1];
+    const double threshold = uniforms_[i * each_ + k] * cumulative[C - 1];
     int low = 0;
     for (int span = C; span > 1; span -= span / 2) {
       low += (cumulative[low + span / 2 - 1] <= threshold) * (span / 2);
     }
-    return low;
+    categories[k] = low;
   }
 
-  REPRO_TEAM_FN void draw(Team& team, int i) const {
-    int64_t *categories = a.categories + (task.first + i) * (1 + K);
+  REPRO_TEAM_FN void draw_pictures(Team& team, int i) const {
+    const int64_t* categories = a.categories + (task.first + i) * (1 + K);
     int64_t* pictures = a.pictures + (task.first + i) * (2 + K);
-    UniformStream stream(a.keys + 2 * task.run, *a.step, a.purpose);
-    int64_t position = (int64_t{task.part} * a.work.part_size + i) * (3 + 2 * K);
-    for (int k = 0; k <= K; ++k) {
-      categories[k] = category(team, k ? categories[0] : C, stream.at(position++));
-    }
     for (int k = 0; k < 2 + K; ++k) {
       const int64_t row = task.run * C + categories[k ? k - 1 : 0];
       const double size = 1 + checked(team, a.sizes[row] - int64_t{1}, a.capacity, kBadCategorySize);
-      pictures[k] = a.members[row * a.capacity + int(stream.at(position++) * size)];
+      pictures[k] = a.members[row * a.capacity + int(uniforms_[i * each_ + 1 + K + k] * size)];
     }
   }
 
@@ -93,6 +96,8 @@ class Kernel<Team, EpisodeArgs> {
   const Task task;
   const int C, K;
   const Rows<double> cumulative_;
+  const int each_;  // uniform numbers in an episode; a part starts a Philox block
+  float* const uniforms_;
 };
 
 }  // namespace repro

@@ -41,7 +41,7 @@ class Kernel<Team, EncodeArgs> {
         d_blocks_(memory.shared.matrix(int64_t{a.work.backward} * a.work.batch * G, C2)),
         by_part_(memory.shared.matrix(2 * a.work.parts(), C2)),
         whole_(memory.shared.matrix(2, C2)),
-        pictures_(memory.local.array<const uint8_t*>(group_)),
+        pictures_(memory.local.array<const uint8_t*>(B + group_)),
         gradient_(a.weights, a.work, task, memory) {}
 
   REPRO_TEAM_FN void run(Team& team, int phase) const {
@@ -69,26 +69,29 @@ class Kernel<Team, EncodeArgs> {
   REPRO_SHARED_FN Matrix moments() const { return {a.moments + task.run * 2 * C2, C2}; }
   REPRO_SHARED_FN Matrix own_d_blocks() const { return d_blocks_.from(int64_t{task.part} * B * G); }
 
-  // The patches of a group of pictures, as rows. The next group is asked for from memory.
-  REPRO_TEAM_FN auto pixels_of(Team& team, int start) const {
-    const uint8_t** pictures = pictures_;
-    const int64_t bytes = P * kPatchBytes;
-    team.for_each(lesser(2 * group_, task.count - start), [&](int i) {
-      const int64_t index = a.pictures[task.first + start + i];
-      const uint8_t* picture = a.pixels + checked(team, index, a.picture_count, kBadPicture) * bytes;
-      i < group_ ? void(pictures[i] = picture) : Team::prefetch(picture, bytes);
+  REPRO_TEAM_FN void find_pictures(Team& team) const {
+    team.for_each(B + group_, [&](int i) {
+      const int64_t index = a.pictures[task.first + lesser(i, task.count - 1)];
+      pictures_[i] = a.pixels + checked(team, index, a.picture_count, kBadPicture) * P * kPatchBytes;
     });
-    return [=, bits = a.patch_bits](int i) {
+    team.for_each(group_ * P, [first = pixels_from(0)](int i) { Team::prefetch(first(i)); });
+  }
+
+  // Patches as rows. Each group's are asked for from memory during the last group's turn.
+  REPRO_TEAM_FN auto pixels_from(int picture) const {
+    return [pictures = pictures_ + picture, bits = a.patch_bits](int i) {
       return pictures[i >> bits] + (i & ((1 << bits) - 1)) * kPatchBytes;
     };
   }
 
   REPRO_TEAM_FN void convolve(Team& team) const {
+    find_pictures(team);
     for (int start = 0; start < task.count; start += group_) {
       const int count = lesser(group_, task.count - start);
       const Matrix patches = patches_.from(int64_t{start} * P);
-      patch_.multiply(team, count * P, pixels_of(team, start), repeated(nullptr), patches);
-      team.for_each(count * P, C1, [=, bias = patch_.bias()](int i, auto lanes) {
+      patch_.multiply(team, count * P, pixels_from(start), repeated(nullptr), patches);
+      team.down_columns(count * P, C1, [=, bias = patch_.bias(), next = pixels_from(start + group_)](int i, auto lanes) {
+        Team::prefetch(next(i));
         lanes.store(patches(i), leaky(lanes.load(patches(i)) * kPerLevel + lanes.load(bias)));
       });
       block_.forward(team, count * G, Matrix{patches.data, a.block.inputs},
@@ -136,7 +139,7 @@ class Kernel<Team, EncodeArgs> {
     team.for_each(1, C2, [=](int, auto lanes) {
       lanes.store(inverse_std, 1.0f / Math::sqrt(lanes.load(by(1)) + kEpsilon));
     });
-    team.for_each(task.count * G, C2, [=, x = normalised_](int i, auto lanes) {
+    team.down_columns(task.count * G, C2, [=, x = normalised_](int i, auto lanes) {
       lanes.store(x(i), (lanes.load(x(i)) - lanes.load(by(0))) * lanes.load(inverse_std));
     });
   }
@@ -144,7 +147,7 @@ class Kernel<Team, EncodeArgs> {
   // The last layer's input, with a row for each picture.
   REPRO_TEAM_FN Matrix activate(Team& team) const {
     const float *scale = weights_ + a.scale, *shift = weights_ + a.shift;
-    team.for_each(task.count * G, C2, [=, x = normalised_, y = blocks_](int i, auto lanes) {
+    team.down_columns(task.count * G, C2, [=, x = normalised_, y = blocks_](int i, auto lanes) {
       lanes.store(y(i), leaky(lanes.load(x(i)) * lanes.load(scale) + lanes.load(shift)));
     });
     return {blocks_.data, a.out.inputs};
@@ -187,7 +190,7 @@ class Kernel<Team, EncodeArgs> {
   REPRO_TEAM_FN void normalise_backward(Team& team) const {
     const float *scale = weights_ + a.scale, *inverse_std = inverse_std_;
     const Matrix d = own_d_blocks(), x = normalised_, mean = whole_;
-    team.for_each(task.count * G, C2, [=](int i, auto lanes) {
+    team.down_columns(task.count * G, C2, [=](int i, auto lanes) {
       const Vec centred =
           lanes.load(d(i)) - lanes.load(mean(0)) - lanes.load(mean(1)) * lanes.load(x(i));
       lanes.store(d(i), lanes.load(scale) * lanes.load(inverse_std) * centred);
@@ -196,9 +199,10 @@ class Kernel<Team, EncodeArgs> {
 
   REPRO_TEAM_FN void convolve_backward(Team& team) const {
     float* gradient = gradient_.of(task.part);
+    find_pictures(team);
     for (int start = 0; start < task.count; start += group_) {
       const int count = lesser(group_, task.count - start);
-      const auto pixels = pixels_of(team, start);
+      const auto next = pixels_from(start + group_);
       const Matrix patches = patches_.from(int64_t{start} * P), d_patches = d_patches_;
       const Matrix d = own_d_blocks().from(int64_t{start} * G);
       block_.add_gradient(team, count * G, Matrix{patches.data, a.block.inputs}, d, gradient);
@@ -206,12 +210,13 @@ class Kernel<Team, EncodeArgs> {
       team.sum(
           count * P, C1,
           [=](int i, auto lanes) {
+            Team::prefetch(next(i));
             const Vec through = leaky_backward(lanes.load(patches(i)), lanes.load(d_patches(i)));
             lanes.store(d_patches(i), through);
             return through;
           },
           [&](auto lanes, Vec total) { lanes.add(gradient + a.patch.bias, total); });
-      patch_.add_weight_gradient(team, count * P, pixels, d_patches, gradient);
+      patch_.add_weight_gradient(team, count * P, pixels_from(start), d_patches, gradient);
     }
     team.for_each(1, kPatchBytes * C1, [d = gradient + a.patch.weight](int, auto lanes) {
       lanes.store(d, lanes.load(d) * kPerLevel);

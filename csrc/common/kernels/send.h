@@ -75,7 +75,7 @@ class Kernel<Team, SendArgs> {
       a.symbols[step] = chosen_(t)[i] = symbol;
       a.lengths[b] = t + 1 + (a.force_end & (symbol != kEndMark));
       a.log_prob[b] += log_p[symbol];
-      a.entropy[b] += *policy_.entropy(node);
+      a.entropy[b] += policy_.entropy(0)[node];
       if (!a.policy) return;
       Team::along(V, [&](auto lanes) { lanes.store(a.policy + step * V, lanes.load(log_p)); });
     });
@@ -91,7 +91,7 @@ class Kernel<Team, SendArgs> {
         const int64_t b = task.first + i, row = r.node(t, i) - start;
         float* d = policy_.d_log_p(row);
         if (a.d_log_prob) d[chosen_(t)[i]] += a.d_log_prob[b];
-        if (a.d_entropy) *policy_.d_entropy(row) += a.d_entropy[b];
+        if (a.d_entropy) policy_.d_entropy(0)[row] += a.d_entropy[b];
         if (!a.d_policy) return;
         Team::along(V, [&](auto lanes) { lanes.add(d, lanes.load(a.d_policy + (b * T + t) * V)); });
       });

@@ -84,7 +84,7 @@ class Classifier {
     for (int k = 0; k < A; ++k) {
       const int64_t at = (task.first + b) * A + k;
       a.cross_entropy[at] -= share * policy_.log_p(start + row)[target(team, at, k)];
-      a.entropy[at] += share * policy_.entropy(start + row)[k];
+      a.entropy[at] += share * policy_.entropy(k)[start + row];
       if (!is_last) continue;
       a.choice[at] = argmax<Team>(policy_.weights(row) + policy_.first(k), policy_.values(k));
     }
@@ -96,7 +96,7 @@ class Classifier {
       if (a.d_cross_entropy) {
         policy_.d_log_p(row)[target(team, at, k)] -= share * a.d_cross_entropy[at];
       }
-      if (a.d_entropy) policy_.d_entropy(row)[k] += share * a.d_entropy[at];
+      if (a.d_entropy) policy_.d_entropy(k)[row] += share * a.d_entropy[at];
     }
   }
 

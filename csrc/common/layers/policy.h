@@ -11,10 +11,11 @@ class Policy {
   const Affine<Team> out_;
   const Attributes* const attributes_;  // null for one, of every output
   const int V, A;
+  float* const totals_;
 
  public:
-  const Matrix log_p, entropy;  // [capacity, V], [capacity, A]
-  // A row for each of the states in hand.
+  const Matrix log_p, entropy;  // [capacity, V], [A, capacity]
+  // For each of the states in hand.
   const Matrix weights;             // going forward, unscaled probabilities
   const Matrix d_log_p, d_entropy;  // going backward, for the caller to add to
 
@@ -24,11 +25,12 @@ class Policy {
         attributes_(attributes),
         V(shape.outputs),
         A(attributes ? attributes->count : 1),
-        log_p(memory.tape.matrix(capacity, V)),
-        entropy(memory.tape.matrix(capacity, A)),
-        weights(memory.local.matrix(work.part_size, V)),
+        totals_(memory.local.array<float>(work.part_size)),
+        log_p(memory.tape.aligned_matrix(capacity, V)),
+        entropy(memory.tape.matrix(A, capacity)),
+        weights(memory.local.aligned_matrix(work.part_size, V)),
         d_log_p(weights),
-        d_entropy(memory.local.matrix(work.part_size, A)) {}
+        d_entropy(memory.local.matrix(A, work.part_size)) {}
 
   REPRO_SHARED_FN int first(int attribute) const {
     return attributes_ ? attributes_->first[attribute] : 0;
@@ -44,16 +46,14 @@ class Policy {
   REPRO_TEAM_FN void forward(Team& team, int start, int count, States states) const {
     out_.forward(team, count, states, weights);
     for (int a = 0; a < A; ++a) {
-      const int at = first(a), size = values(a);
-      const Matrix logits = weights, out = log_p.from(start), entropies = entropy.from(start);
-      team.for_each(count, [=](int i) {
-        entropies(i)[a] = log_softmax<Team>(logits(i) + at, size, out(i) + at, logits(i) + at);
-      });
+      const Matrix own = weights.from_column(first(a)), out = log_p.from(start).from_column(first(a));
+      log_softmax(team, count, values(a), own.read(), out, own, entropy(a) + start, totals_);
     }
   }
 
   REPRO_TEAM_FN void start_backward(Team& team, int count) const {
-    clear(team, d_log_p.data, int64_t{count} * V), clear(team, d_entropy.data, int64_t{count} * A);
+    clear(team, d_log_p.data, count * d_log_p.stride);
+    for (int a = 0; a < A; ++a) clear(team, d_entropy(a), count);
   }
 
   // Adds to `d_states` and to `gradient`.
@@ -61,11 +61,8 @@ class Policy {
   REPRO_TEAM_FN void backward(Team& team, int start, int count, States states, DStates d_states,
                               float* gradient) const {
     for (int a = 0; a < A; ++a) {
-      const int at = first(a), size = values(a);
-      const Matrix out = log_p.from(start), entropies = entropy.from(start);
-      team.for_each(count, [=, d = d_log_p, d_entropies = d_entropy](int i) {
-        log_softmax_backward<Team>(out(i) + at, size, entropies(i)[a], d_entropies(i)[a], d(i) + at);
-      });
+      log_softmax_backward(team, count, values(a), log_p.from(start).from_column(first(a)).read(),
+                           entropy(a) + start, d_entropy(a), d_log_p.from_column(first(a)), totals_);
     }
     out_.add_gradient(team, count, states, d_log_p, gradient);
     out_.multiply(team, count, d_log_p, d_states, d_states);

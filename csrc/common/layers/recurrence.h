@@ -25,7 +25,12 @@ class Recurrence {
   const int64_t capacity;  // in nodes
   int32_t* const level;    // [T + 2] where the roots start, each step's nodes, and the last's end
   const Rows<int32_t> node_of;  // [T + 1, B] each message's root and nodes; kNone after its end
-  const Matrix h, c;  // a node is one row: h, any c, and what the cell keeps
+
+ private:
+  const Matrix kept_;  // a node is one row: what the cell keeps, h, and any c
+
+ public:
+  const Matrix h, c;
   Matrix d_h, d_c;  // going backward, the gradient of the current level's nodes
 
   REPRO_SHARED_FN Recurrence(const RecurrenceShape& shape, const float* weights, const Work& work,
@@ -40,22 +45,23 @@ class Recurrence {
         capacity(int64_t{B} * (s.max_len + 1)),
         level(memory.tape.array<int32_t>(s.max_len + 2)),
         node_of{memory.tape.array<int32_t>(capacity), B},
-        h(memory.tape.matrix(capacity, round_up((1 + cell_.has_c + cell_.kept) * H, kLineFloats))),
+        kept_(memory.tape.aligned_matrix(capacity, kept_width() + (1 + cell_.has_c) * H)),
+        h{offset_or_null(kept_.data, kept_width()), kept_.stride},
         c{offset_or_null(h.data, H), h.stride},
-        d_h(memory.local.matrix(work.backward * B, H)),
-        d_c(memory.local.matrix(work.backward * B, H)),
+        d_h(memory.local.aligned_matrix(work.backward * B, H)),
+        d_c(memory.local.aligned_matrix(work.backward * B, H)),
         parent_(memory.tape.array<int32_t>(capacity)),
         symbol_(memory.tape.array<int32_t>(capacity)),
-        kept_{offset_or_null(h.data, (1 + cell_.has_c) * H), h.stride},
         input_(s.input, weights, work.backward, memory),
         recurrent_(s.recurrent, weights, work.backward, memory),
-        table_(memory.shared.matrix(s.symbols, G)),
-        d_table_(table_.data, int64_t{s.symbols} * G, work, memory),
+        table_(memory.shared.aligned_matrix(s.symbols, G)),
+        slopes_(memory.shared.array<float>(G)),
+        d_table_(table_.data, s.symbols * table_.stride, work, memory),
         room_(work.backward * greater(B, kFewestWaiting)),
-        d_sums_(memory.local.matrix(room_, G)),
-        d_fed_(cell_.additive ? d_sums_ : memory.local.matrix(room_, G)),
-        d_parent_h_(memory.local.matrix(work.backward * B, H)),
-        d_parent_c_(memory.local.matrix(work.backward * B, H)) {}
+        d_sums_(memory.local.aligned_matrix(room_, G)),
+        d_fed_(cell_.additive ? d_sums_ : memory.local.aligned_matrix(room_, G)),
+        d_parent_h_(memory.local.aligned_matrix(work.backward * B, H)),
+        d_parent_c_(memory.local.aligned_matrix(work.backward * B, H)) {}
 
   // Step t's nodes are those of level t + 1.
   REPRO_SHARED_FN int first(int t) const { return level[t + 1]; }
@@ -67,6 +73,9 @@ class Recurrence {
     input_.prepare(team), recurrent_.prepare(team);
     input_.forward(team, s.symbols, embedding(), table_);
     if (!cell_.additive) return;
+    team.for_each(G, [slopes = slopes_, from = cell_.tanh_gate * H, H = H](int j) {
+      slopes[j] = j >= from && j < from + H ? 2 : 1;
+    });
     team.for_each(s.symbols, G, [table = table_, bias = recurrent_.bias()](int i, auto lanes) {
       lanes.add(table(i), lanes.load(bias));
     });
@@ -104,13 +113,13 @@ class Recurrence {
   // from elsewhere. With `to_roots`, `d_h` and `d_c` end as the roots' gradient.
   template <class Inject>
   REPRO_TEAM_FN void backward(Team& team, int part, float* gradient, bool to_roots, Inject inject) {
-    const Matrix d_table{d_table_.start(team, part), G};
+    const Matrix d_table{d_table_.start(team, part), table_.stride};
     int last = s.max_len - 1;
     while (last >= 0 && size(last) == 0) --last;
-    clear(team, d_h.data, int64_t{size(last)} * H), clear(team, d_c.data, int64_t{size(last)} * H);
+    clear(team, d_h.data, size(last) * d_h.stride), clear(team, d_c.data, size(last) * d_h.stride);
     int waiting = 0;  // the last rows of `d_sums_`
     for (int t = last; t >= 0; --t) {
-      if (t > 0) team.expect(h(first(t - 2)), h(first(t - 1)));
+      if (t > 0) team.expect(kept_(first(t - 2)), kept_(first(t - 1)));
       inject(t);
       waiting += size(t);
       const bool goes_on = t > 0 || to_roots;
@@ -131,6 +140,9 @@ class Recurrence {
   }
 
  private:
+  // A load stalls on a store just before it whose vector overlaps, even in unused lanes.
+  REPRO_SHARED_FN int kept_width() const { return round_up(cell_.kept * H, kLineFloats); }
+
   REPRO_SHARED_FN ConstMatrix embedding() const { return {weights_ + s.embedding, s.input.inputs}; }
 
   template <class Cell>
@@ -139,10 +151,13 @@ class Recurrence {
     const Matrix h = this->h, c = this->c, kept = kept_.from(start), table = table_;
     const int64_t H = this->H;
     const float* bias = recurrent_.bias();
-    team.expect(h(start + count), h(lesser(start + 2 * count, capacity)));
+    team.expect(kept_(start + count), kept_(lesser(start + 2 * count, capacity)));
     recurrent_.multiply(
         team, count, [=](int i) { return h(parent[i]); },
         [=](int i) -> const float* { return Cell::kAdditive ? table(symbol[i]) : bias; }, kept);
+    team.for_each(Cell::kAdditive ? count : 0, G, [=, slopes = slopes_](int i, auto lanes) {
+      lanes.store(kept(i), Math::squash(lanes.load(kept(i)), lanes.load(slopes)));
+    });
     team.for_each(count, H, [=](int i, auto lanes) {
       Vec gate[Cell::kKept], fed[Cell::kGates];
       State<Vec> before{Vec{}, Vec{}};
@@ -153,7 +168,7 @@ class Recurrence {
       if (!Cell::kAdditive) before.h = lanes.load(h(parent[i]));
       if (Cell::kHasC) before.c = lanes.load(c(parent[i]));
       const State<Vec> after = Cell::template forward<Math>(gate, fed, before);
-      for (int g = 0; g < Cell::kKept; ++g) lanes.store(kept(i) + g * H, gate[g]);
+      for (int g = 0; g < Cell::kKept && !Cell::kAdditive; ++g) lanes.store(kept(i) + g * H, gate[g]);
       lanes.store(h(start + i), after.h);
       if (Cell::kHasC) lanes.store(c(start + i), after.c);
     });
@@ -167,8 +182,8 @@ class Recurrence {
     const Matrix d_h = this->d_h, d_c = this->d_c, d_before_h = d_parent_h_, d_before_c = d_parent_c_;
     const Matrix d_sums = d_sums_.from(row), d_feds = d_fed_.from(row);
     const int64_t H = this->H;
-    clear(team, d_before_h.data, size(t - 1) * H);
-    if (Cell::kHasC) clear(team, d_before_c.data, size(t - 1) * H);
+    clear(team, d_before_h.data, size(t - 1) * d_h.stride);
+    if (Cell::kHasC) clear(team, d_before_c.data, size(t - 1) * d_h.stride);
     team.for_each(count, H, [=](int i, auto lanes) {
       Vec gate[Cell::kKept], d_sum[Cell::kGates], d_fed[Cell::kGates];
       State<Vec> before{Vec{}, Vec{}}, after = before, d{lanes.load(d_h(i)), Vec{}};
@@ -205,9 +220,9 @@ class Recurrence {
   }
 
   int32_t *const parent_, *const symbol_;
-  const Matrix kept_;
   const Affine<Team> input_, recurrent_;
   const Matrix table_;  // going backward, its gradient
+  float* const slopes_;  // of each gate's activation, for `Math::squash`
   const PartSums d_table_;
   const int room_;
   const Matrix d_sums_, d_fed_;

@@ -1,4 +1,4 @@
-// One row's softmax, by one member of a team.
+// The softmax, and choosing by it.
 #pragma once
 
 #include "common/task.h"
@@ -8,41 +8,57 @@ namespace repro {
 // Its exponential is zero, and unlike minus infinity its product with zero is too.
 constexpr float kImpossible = -1e30f;
 
-// Writes log-probabilities, and returns their entropy. `weights` gets the probabilities, unscaled,
-// and may be the logits' own row.
+// Of each row's `count` logits. It takes several passes, as one long chain would stall a core.
+// `weights` gets the probabilities, unscaled, and may be the logits. `totals` is room for a number
+// from each row.
 template <class Team>
-REPRO_SHARED_FN float log_softmax(const float* logits, int count, float* log_p, float* weights) {
+REPRO_TEAM_FN void log_softmax(Team& team, int rows, int count, ConstMatrix logits, Matrix log_p,
+                               Matrix weights, float* entropy, float* totals) {
   using Vec = typename Team::Vec;
   using Math = typename Team::Math;
   const Vec impossible = Math::splat(kImpossible);
-  Vec top = impossible, total{}, weighted{};
-  Team::along(count, [&](auto lanes) {
-    top = Math::at_least(lanes.only(lanes.load(logits), impossible), top);
+  team.for_each(rows, [=](int i) {
+    Vec top = impossible;
+    Team::along(count, [&](auto lanes) {
+      top = Math::at_least(lanes.only(lanes.load(logits(i)), impossible), top);
+    });
+    totals[i] = Math::first(Math::largest(top));
   });
-  top = Math::largest(top);
-  Team::along(count, [&](auto lanes) {
-    const Vec shifted = lanes.only(Math::at_least(lanes.load(logits) - top, impossible), impossible);
-    const Vec weight = Math::exp(shifted);
-    total += weight, weighted += weight * shifted;
-    lanes.store(log_p, shifted), lanes.store(weights, weight);
+  team.for_each(rows, [=](int i) {
+    const float top = totals[i];
+    Vec total{}, weighted{};
+    Team::along(count, [&](auto lanes) {
+      const Vec shifted = Math::at_least(lanes.load(logits(i)) - top, impossible);
+      const Vec weight = lanes.only(Math::exp(shifted), Vec{});
+      total += weight, weighted += weight * shifted;
+      lanes.store(log_p(i), shifted), lanes.store(weights(i), weight);
+    });
+    totals[i] = Math::first(Math::total(total)), entropy[i] = Math::first(Math::total(weighted));
   });
-  total = Math::total(total);
-  const Vec log_total = Math::log(total);
-  Team::along(count, [&](auto lanes) { lanes.store(log_p, lanes.load(log_p) - log_total); });
-  return Math::first(log_total - Math::total(weighted) / total);
+  team.for_each(1, rows, [=](int, auto lanes) {
+    const Vec total = lanes.load(totals), log_total = Math::log(total);
+    lanes.store(entropy, log_total - lanes.load(entropy) / total), lanes.store(totals, log_total);
+  });
+  team.for_each(rows, count, [=](int i, auto lanes) {
+    lanes.store(log_p(i), lanes.load(log_p(i)) - totals[i]);
+  });
 }
 
 // Turns `d`, the gradient of the log-probabilities, into that of the logits.
 template <class Team>
-REPRO_SHARED_FN void log_softmax_backward(const float* log_p, int count, float entropy,
-                                          float d_entropy, float* d) {
+REPRO_TEAM_FN void log_softmax_backward(Team& team, int rows, int count, ConstMatrix log_p,
+                                        const float* entropy, const float* d_entropy, Matrix d,
+                                        float* totals) {
   using Math = typename Team::Math;
-  typename Team::Vec total{};
-  Team::along(count, [&](auto lanes) { total += lanes.load(d); });
-  total = Math::total(total);
-  Team::along(count, [&](auto lanes) {
-    const auto x = Math::at_least(lanes.load(log_p), Math::splat(kImpossible));
-    lanes.store(d, lanes.load(d) - Math::exp(x) * (total + d_entropy * (x + entropy)));
+  team.for_each(rows, [=](int i) {
+    typename Team::Vec total{};
+    Team::along(count, [&](auto lanes) { total += lanes.load(d(i)); });
+    totals[i] = Math::first(Math::total(total));
+  });
+  team.for_each(rows, count, [=](int i, auto lanes) {
+    const auto x = lanes.load(log_p(i));
+    const float slope = d_entropy ? d_entropy[i] : 0.0f;
+    lanes.store(d(i), lanes.load(d(i)) - Math::exp(x) * (totals[i] + slope * (x + entropy[i])));
   });
 }
 
