@@ -10,10 +10,11 @@ import pandas as pd
 
 from repro.errors import InputError
 from repro.files import atomic_write, write_text
+from repro.records.record import NO_PROFILE
 from repro.records.store import Store, difference, require_one_profile, stores_in
 from repro.report.findings import Findings, counted
 from repro.report.pages import render_page
-from repro.report.registry import REPORTERS
+from repro.report.registry import findings_of
 from repro.spreadsheet import csv_of
 
 _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "high", "n", "verdict"]
@@ -52,15 +53,14 @@ def section_of(study: str, stores: Sequence[Store]) -> Section:
         raise InputError(f"the records in {where} cannot share a table: {mismatch}")
     records = sorted({record.id: record for record in everything}.values(), key=lambda r: r.id)
     first = records[0]
-    if first.game not in REPORTERS:
-        raise InputError(f"the records in {where} are of an unknown game, {first.game!r}")
     seeds = counted(len({record.seed for record in records}), "seed")
+    basis = first.game if first.profile == NO_PROFILE else f"{first.profile} profile"
     return Section(
         study=study,
         profile=first.profile,
-        source=f"{first.profile} profile, {counted(len(records), 'run')}, {seeds}",
+        source=f"{basis}, {counted(len(records), 'run')}, {seeds}",
         hardware=sorted({f"{r.provenance.device}, {r.provenance.backend} ops" for r in records}),
-        findings=REPORTERS[first.game](records),
+        findings=findings_of(records),
     )
 
 

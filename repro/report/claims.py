@@ -1,16 +1,20 @@
 """A paper's claims, each as effects with intervals. docs/results.md gives the method."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import pandas as pd
 
+from repro.report import statistics
+from repro.report.findings import Headline, Item
+from repro.report.paper import Contrast, Difference, Gap, Level, Test
+from repro.report.results import Results, select
+from repro.report.runs import converged_values
 from repro.report.statistics import Estimate
 from repro.report.tables import Table
-from repro.report.verdicts import ClaimVerdict, judge_claim, of_all_parts
-
-POSITIVE = (0, math.inf)
+from repro.report.verdicts import JUDGED_PROFILES, ClaimVerdict, judge_claim, of_all_parts
 
 
 class Part(NamedTuple):
@@ -23,6 +27,22 @@ class Claim(NamedTuple):
     number: int
     text: str
     parts: list[Part]
+
+
+def papers_claims(results: Results) -> Iterator[Item]:
+    verdicts, effects = claim_tables(claims_of(results), results.profile)
+    yield from (verdicts, effects)
+    if (line := results.layout.claims_line) and results.profile in JUDGED_PROFILES:
+        supported = (verdicts.frame["verdict"] == "supported").sum()
+        yield Headline(line.format(supported=supported, claims=len(verdicts.frame)))
+
+
+def claims_of(results: Results) -> list[Claim]:
+    return [
+        Claim(own.number, own.text, [part for test in own.effects for part in _parts(results, test)])
+        for own in results.paper.claims
+        if (own.study or results.records[0].game) == results.study
+    ]
 
 
 def claim_tables(claims: Sequence[Claim], profile: str) -> list[Table]:
@@ -43,6 +63,49 @@ def claim_tables(claims: Sequence[Claim], profile: str) -> list[Table]:
             "claim-effects", "The effects behind the claims", pd.DataFrame(effects, columns=columns)
         ),
     ]
+
+
+def _parts(results: Results, test: Test) -> Iterator[Part]:
+    is_left_out = test.among == results.paper.left_out and test.among
+    runs = select(results.runs if is_left_out else results.tabulated, results.group(test.among))
+    among = f", among {test.among}" if test.among else ""
+    match test:
+        case Level(level=metric, over=None):
+            yield Part(metric + among, results.estimate(runs, metric), test.claimed)
+        case Level(level=metric, over=str(unit)):
+            found = statistics.mean(converged_values(runs, metric) / converged_values(runs, unit))
+            yield Part(f"{metric} over {unit}{among}", found, test.claimed)
+        case Gap(gap=(first, second)):
+            found = statistics.mean(converged_values(runs, first) - converged_values(runs, second))
+            yield Part(f"{first} less {second}{among}", found, test.claimed)
+        case Difference():
+            for first, second in product(_groups(runs, test.of), _groups(runs, test.less)):
+                if first != second:
+                    found = _difference(results, runs, test, first, second)
+                    yield Part(f"{test.difference}: {first} less {second}{among}", found, test.claimed)
+        case Contrast():
+            (more,), (less,) = (_parts(results, side) for side in test.contrast)
+            found = statistics.difference(more.estimate, less.estimate)
+            yield Part(f"({more.effect}) less ({less.effect})", found, test.claimed)
+
+
+def _groups(runs: pd.DataFrame, written: str | list[str]) -> list[str]:
+    if isinstance(written, str) and written.endswith("=*"):
+        return [f"{written[:-1]}{value}" for value in sorted(set(runs[written[:-2]]))]
+    return [written] if isinstance(written, str) else written
+
+
+def _difference(results: Results, runs: pd.DataFrame, test: Difference, *words: str) -> Estimate:
+    metric, groups = test.difference, [*map(results.group, words)]
+    sides = [select(runs, group) for group in groups]
+    if not test.paired or metric == "cvg" or metric in results.paper.correlations:
+        return statistics.difference(*(results.estimate(side, metric) for side in sides))
+    shared = ["seed", *(name for name in results.paper.design if all(name not in g for g in groups))]
+    first, second = (
+        side.assign(value=converged_values(side, metric)).groupby(shared)["value"].mean()
+        for side in sides
+    )
+    return statistics.mean(first - second)
 
 
 def _range(low: float, high: float) -> str:

@@ -1,13 +1,12 @@
-"""What a game's reporter makes of one study's records."""
+"""What a report says of one study."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from repro.records.record import Record
 from repro.report.tables import Table
 from repro.report.verdicts import Comparison
 
@@ -30,6 +29,18 @@ class Gallery(NamedTuple):
     cards: list[Card]
 
 
+class Note(NamedTuple):
+    text: str
+
+
+class Headline(NamedTuple):
+    text: str
+    leads: bool = False  # it goes before the count of runs
+
+
+Item = Table | Chart | Gallery | Comparison | Note | Headline
+
+
 @dataclass(frozen=True)
 class Findings:
     headline: str
@@ -41,7 +52,6 @@ class Findings:
     galleries: Sequence[Gallery] = ()
 
 
-Reporter = Callable[[Sequence[Record]], Findings]
 
 
 def counted(count: int, noun: str) -> str:

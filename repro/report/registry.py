@@ -1,12 +1,61 @@
-"""Each game's reporter, under the name in its records."""
+"""Makes a study's findings from the pieces that its layout names."""
 
-from repro.report.findings import Reporter
-from repro.report.signaling.reporter import report_signaling
-from repro.report.zipf.reporter import report_zipf
-from repro.report.zipf.untrained import report_untrained
+from collections.abc import Callable, Iterable, Sequence
 
-REPORTERS: dict[str, Reporter] = {
-    "signaling": report_signaling,
-    "zipf": report_zipf,
-    "zipf-untrained": report_untrained,
+import pandas as pd
+
+from repro.records.record import Record
+from repro.report import charts, claims, effects, lexicon, signaling, summary, values
+from repro.report.findings import Chart, Findings, Gallery, Headline, Item, Note
+from repro.report.paper import paper_of
+from repro.report.results import Results
+from repro.report.runs import outcomes_line, table_of
+from repro.report.tables import Table
+from repro.report.verdicts import Comparison
+from repro.report.zipf import pieces, runs, untrained
+
+PIECES: dict[str, Callable[[Results], Iterable[Item]]] = {
+    "summary": summary.summary,
+    "effects": effects.effects,
+    "curves": charts.learning_curves,
+    "lexicon": lexicon.best_runs_language,
+    "values": values.papers_values,
+    "claims": claims.papers_claims,
+    # What only one paper has.
+    "permutations": signaling.permutation_tests,
+    "conventions": signaling.conventions,
+    "rates": signaling.convergence_by_rate,
+    "own-pictures": signaling.own_pictures,
+    "codes": pieces.codes,
+    "lengths": pieces.papers_lengths,
+    "symbols": pieces.symbols,
+    "untrained": untrained.untrained,
 }
+DERIVED: dict[str, Callable[[Sequence[Record], pd.DataFrame], pd.DataFrame]] = {
+    "codes": runs.with_code_statistics
+}
+
+
+def results_of(records: Sequence[Record]) -> Results:
+    paper = paper_of(records[0].game)
+    table = table_of(records, paper)
+    return Results(records, paper, DERIVED[paper.derived](records, table) if paper.derived else table)
+
+
+def findings_of(records: Sequence[Record]) -> Findings:
+    results = results_of(records)
+    paper, layout = results.paper, results.layout
+    items = [item for name in layout.show for item in PIECES[name](results)]
+    lines = [item for item in items if isinstance(item, Headline)]
+    outcomes = [outcomes_line(results.runs, paper.success)] if paper.trains else []
+    headline = [*(h.text for h in lines if h.leads), *outcomes, *(h.text for h in lines if not h.leads)]
+    notes = [*paper.notes, *layout.notes, *(item.text for item in items if isinstance(item, Note))]
+    return Findings(
+        headline=" ".join(headline),
+        notes=notes + [f"The game is that of {paper.citation}"] * bool(paper.citation),
+        runs=results.runs,
+        comparisons=[item for item in items if isinstance(item, Comparison)],
+        tables=[item for item in items if isinstance(item, Table)],
+        charts=[item for item in items if isinstance(item, Chart)],
+        galleries=[item for item in items if isinstance(item, Gallery)],
+    )

@@ -1,11 +1,12 @@
 """One row a run, for any game."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
 from repro.records.record import Record, Value
 from repro.report.findings import counted
+from repro.report.paper import Paper, Success
 from repro.report.statistics import Estimate, ratio
 
 
@@ -13,11 +14,13 @@ def axes_of(records: Sequence[Record]) -> list[str]:
     return list(dict.fromkeys(axis for record in records for axis in record.axes))
 
 
-def table_of(
-    records: Sequence[Record], settings: Sequence[str], converged: Callable[[Record], bool]
-) -> pd.DataFrame:
-    """With these settings, and any other that the study varies."""
-    columns = list(dict.fromkeys([*settings, *axes_of(records)]))
+def table_of(records: Sequence[Record], paper: Paper) -> pd.DataFrame:
+    """With the design's settings, and any other that the study varies."""
+    columns = list(dict.fromkeys([*paper.design, *axes_of(records)]))
+
+    def converged(record: Record) -> bool:
+        return not paper.success or paper.success.is_met(record.outcome.metrics, record.settings)
+
     rows = [
         {
             "seed": record.seed,
@@ -32,6 +35,7 @@ def table_of(
         for record in records
     ]
     frame = pd.DataFrame(rows).astype({"epoch": "Int64"})
+    frame = frame if paper.trains else frame.drop(columns=["converged", "failed", "epoch"])
     return frame.sort_values(["seed", *columns], ignore_index=True)
 
 
@@ -48,7 +52,8 @@ def convergence(runs: pd.DataFrame) -> Estimate:
     return ratio(len(only_converged(runs)), len(runs))
 
 
-def outcomes_line(runs: pd.DataFrame, verb: str) -> str:
+def outcomes_line(runs: pd.DataFrame, success: Success | None) -> str:
+    verb = success.verb if success else "finished"
     line = f"{len(only_converged(runs))} of {counted(len(runs), 'run')} {verb}."
     if failed := (runs["failed"] == "yes").sum():
         line += f" {failed} failed, with weights that were no longer finite."

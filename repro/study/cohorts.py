@@ -17,7 +17,7 @@ from repro.train.run import Run
 MAX_COHORT = {"cpu": 32, "cuda": 256}
 MEMORY_SHARE = 0.6
 # A core's cohort spreads the cost of Python over its runs, until they outgrow its cache.
-_CPU_STEP_BYTES = 48_000_000
+_CPU_STEP_BYTES = 12_000_000
 
 
 def cohort_size(cost: Footprint, device: torch.device) -> int:

@@ -29,8 +29,12 @@ def require_loss(game: Game, log: Mapping[str, Tensor]) -> None:
 
 def require_free_names(game: Game, names: Mapping[str, object]) -> None:
     for name in names:
-        if not isinstance(name, str) or name in RESERVED_COLUMNS:
-            raise InputError(f"{type(game).__name__} cannot name a metric {name!r}")
+        is_taken = name in RESERVED_COLUMNS or name in game.settings.model_fields
+        if is_taken or not isinstance(name, str) or name.startswith("train_"):
+            raise InputError(
+                f"{type(game).__name__} cannot name a metric {name!r}: runs.csv also has columns "
+                f"for the settings, for train_*, and for {', '.join(RESERVED_COLUMNS)}"
+            )
 
 
 def require_evaluation(game: Game, found: object) -> None:

@@ -1,1 +1,1 @@
-"""Tables, claims and figures for the Zipf game."""
+"""The tables and figures that only the Zipf game has."""

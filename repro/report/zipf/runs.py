@@ -1,4 +1,4 @@
-"""One row a run, with the statistics of its code."""
+"""The statistics of each run's code, and the cells of a study."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,6 @@ import pandas as pd
 from repro.language.codes import Code
 from repro.language.symbols import Symbols
 from repro.records.record import Record
-from repro.report.runs import table_of
 from repro.report.zipf.references import Channel
 
 AGENTS = ["standard", "penalty", "lazy", "impatient", "lazimpa"]
@@ -27,11 +26,12 @@ def code_of(record: Record) -> Code:
     return [tuple(message[:-1]) for _, message, _ in (lexicon.entries if lexicon else [])]
 
 
-def run_table(records: Sequence[Record]) -> pd.DataFrame:
-    runs = table_of(records, ["agents", *Channel._fields], _succeeded)
+def with_code_statistics(records: Sequence[Record], runs: pd.DataFrame) -> pd.DataFrame:
     symbols = pd.DataFrame([{"id": r.id, **_symbol_statistics(code_of(r))} for r in records])
     runs = runs.merge(symbols, on="id")
     runs[_MEASURES] = runs.reindex(columns=_MEASURES).astype(float)
+    for channel, group in list(channels(runs)):
+        runs.loc[group.index, "optimal_l_token"] = channel.estimate("optimal", "l_token").value
     return runs
 
 
@@ -49,12 +49,6 @@ def cells(runs: pd.DataFrame, axes: Sequence[str]) -> Iterator[tuple[str, pd.Dat
             settings = (f"{axis} {value}" for axis, value in zip(others, values, strict=True))
             if len(cell):
                 yield ", ".join([agents, *settings]), cell
-
-
-def _succeeded(record: Record) -> bool:
-    return (record.outcome.metrics.get("accuracy") or 0) > float(
-        record.settings["success_accuracy"]
-    )
 
 
 def _symbol_statistics(code: Code) -> dict[str, float | None]:

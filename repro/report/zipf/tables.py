@@ -11,16 +11,12 @@ from repro.records.record import Record
 from repro.report.runs import converged_values, only_converged
 from repro.report.statistics import Estimate, mean
 from repro.report.tables import Table
-from repro.report.verdicts import Comparison, comparison_table, judge
+from repro.report.verdicts import Comparison, judge
 from repro.report.zipf.references import KINDS, Channel
 from repro.report.zipf.runs import SIGNIFICANT, cells, channels, code_of
 
 PAPERS_INPUTS, PAPERS_MAX_LEN = 1000, 30
 
-_TITLES = {
-    "lazimpa-1": "LazImpa's Table 1, at N = 1000",
-    "anti-efficient-a1": "The 2019 lengths at N = 1000, second-hand and unchecked",
-}
 _STUDY_OF_TABLE = {"lazimpa-1": "zipf", "anti-efficient-a1": "zipf-2019"}
 _NAMES = {"natural": "natural (letters, no end mark)"}
 _RANKS_SHOWN = 10
@@ -30,7 +26,7 @@ def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
     """Trained codes are compared only by the `paper` profile of the study behind their table."""
     reported = pd.read_csv(locations.bundled("paper_tables") / "zipf.csv")
     reported["alphabet"] = reported["alphabet"].fillna(0).astype(int)
-    rows: dict[str, dict[str, int]] = {table: {} for table in _TITLES}
+    rows: dict[str, dict[str, int]] = {table: {} for table in _STUDY_OF_TABLE}
     comparisons = []
     for line in reported.to_dict("records"):
         table, code, alphabet, metric = (line[k] for k in ("table", "code", "alphabet", "metric"))
@@ -48,13 +44,6 @@ def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
             Comparison(*where, line["value"], ours, verdict if comparable else "not judged")
         )
     return comparisons
-
-
-def paper_tables(comparisons: Sequence[Comparison]) -> list[Table]:
-    return [
-        comparison_table(name, title, [c for c in comparisons if c.table == name])
-        for name, title in _TITLES.items()
-    ]
 
 
 def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:

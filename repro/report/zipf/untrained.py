@@ -1,15 +1,15 @@
 """Untrained Speakers against monkey typing, and untrained Listeners' distances."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from repro.records.record import Record
 from repro.report.claims import Claim, Part, claim_tables
-from repro.report.findings import Chart, Findings
+from repro.report.findings import Chart, Headline, Item, Note
 from repro.report.panels import panels
-from repro.report.runs import table_of
+from repro.report.results import Results
 from repro.report.statistics import mean
 from repro.report.tables import Table
 from repro.report.zipf.charts import (
@@ -31,8 +31,8 @@ _NOTE = (
 )
 
 
-def report_untrained(records: Sequence[Record]) -> Findings:
-    runs = table_of(records, _SIZES, lambda _: True).drop(columns=["converged", "failed", "epoch"])
+def untrained(results: Results) -> Iterator[Item]:
+    records, runs = results.records, results.runs
     by_channel: dict[Channel, list[Record]] = {}
     for record in records:
         n_inputs, alphabet, max_len = (int(record.settings[size]) for size in _SIZES)
@@ -58,14 +58,9 @@ def report_untrained(records: Sequence[Record]) -> Findings:
     speakers = Table("speakers", "Untrained Speakers", pd.DataFrame(rows, columns=columns))
     distances = runs.groupby(_SIZES, as_index=False)[_DISTANCES].mean()
     listeners = Table("listeners", "Distances between untrained Listeners' states", distances)
-    return Findings(
-        headline=f"{claim.text[:-1]}: {verdicts.frame['verdict'][0]}.",
-        notes=[_NOTE],
-        runs=runs,
-        comparisons=[],
-        tables=[listeners, speakers, verdicts, effects],
-        charts=[_length_chart(by_channel), _distance_chart(distances)],
-    )
+    yield Headline(f"{claim.text[:-1]}: {verdicts.frame['verdict'][0]}.")
+    yield from (Note(_NOTE), listeners, speakers, verdicts, effects)
+    yield from (_length_chart(by_channel), _distance_chart(distances))
 
 
 def _values(records: Sequence[Record], series: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from importlib.resources import files
 
 import numpy as np
@@ -9,8 +10,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 from scipy.stats import entropy
 
-from repro.records.record import Lexicon
+from repro.records.record import Lexicon, Record
 from repro.report.findings import Card, Chart, Gallery
+from repro.report.results import Results
+from repro.report.runs import converged_values
 
 # A report may not load torch, so it carries a sample of the ray-caster's pictures: a row for
 # each category. tests/report/test_lexicon.py remakes it.
@@ -18,6 +21,25 @@ SHEET = files(__package__) / "pictures.png"
 SHEET_SIDE, SHEET_COLUMNS = 64, 3
 
 _MESSAGES_SHOWN, _CATEGORIES_SHOWN, _SYMBOLS_SHOWN = 3, 243, 40
+
+
+def best_runs_language(results: Results) -> Iterator[Chart | Gallery]:
+    main = results.main
+    scores = converged_values(results.runs, main.metric).dropna()
+    if scores.empty:
+        return
+    best = results.runs["id"][scores.idxmax()]
+    record = next(record for record in results.records if record.id == best)
+    if language := record.outcome.lexicon:
+        highest = f"{main.label or main.metric}, {scores.max():.3f}"
+        run = f"the run with the highest {highest} ({record.label})"
+        yield symbol_chart(language, run)
+        yield gallery(language, run, _has_the_sheets_pictures(record))
+
+
+def _has_the_sheets_pictures(record: Record) -> bool:
+    settings = record.settings
+    return record.game == "signaling" and not settings.get("pictures") and settings.get("values", 2) == 2
 
 
 def gallery(lexicon: Lexicon, run: str, illustrated: bool = True) -> Gallery:
@@ -36,8 +58,10 @@ def gallery(lexicon: Lexicon, run: str, illustrated: bool = True) -> Gallery:
         commonest = messages.most_common(_MESSAGES_SHOWN)
         lines = [f"{count / messages.total():.0%}: {message}" for message, count in commonest]
         cards.append(Card(png.getvalue(), title, lines))
-    caption = f"Each category's commonest messages, with their shares, in {run}."
-    return Gallery("The best run's lexicon", caption, cards)
+    caption = f"Each meaning's commonest messages, with their shares, in {run}."
+    if len(by_meaning) > len(cards):
+        caption += f" These are the first {len(cards)} of {len(by_meaning)}; its record has all."
+    return Gallery("One run's lexicon", caption, cards)
 
 
 def symbol_information(lexicon: Lexicon) -> dict[int, list[float]]:

@@ -5,29 +5,34 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from repro.report import statistics
+from repro.report.findings import Item, Note
+from repro.report.results import Results
 from repro.report.runs import converged_values, convergence
-from repro.report.signaling.runs import shown_probes
 from repro.report.tables import Table
 
-NOTE = (
+_NOTE = (
     "An effect pairs the n runs that differ from another only in that setting. It is the mean "
-    "difference where both converged, with its 95% interval; cvg is a difference of ratios."
+    "difference where {}, with its 95% interval{}."
 )
 
 
-def effects_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
-    rows = []
-    for axis in axes:
-        for usual, other, before, after in _pairs(runs, axis, axes):
+def effects(results: Results) -> Iterator[Item]:
+    has_rule, rows = results.paper.success is not None, []
+    for axis in results.axes:
+        for usual, other, before, after in _pairs(results.runs, axis, results.axes):
             ratios = statistics.difference(convergence(after), convergence(before))
-            effects = {"cvg": ratios._replace(n=len(after))}
-            for metric in "ce", *shown_probes(runs), "mfc", "length":
+            found = {"cvg": ratios._replace(n=len(after))} if has_rule else {}
+            for metric in results.main.metric, *results.metrics(results.paper.effects):
                 change = converged_values(after, metric) - converged_values(before, metric)
-                effects[metric] = statistics.mean(change)
+                found[metric] = statistics.mean(change)
             change_of = f"{axis}: {usual} to {other}"
-            rows += [(change_of, name, *e[1:4], e.n) for name, e in effects.items() if e.n]
+            rows += [(change_of, name, *e[1:4], e.n) for name, e in found.items() if e.n]
+    if not rows:
+        return
     columns = ["change", "metric", "effect", "low", "high", "n"]
-    return Table("effects", "The effect of each setting", pd.DataFrame(rows, columns=columns))
+    yield Table("effects", "The effect of each setting", pd.DataFrame(rows, columns=columns))
+    rule = ("both converged", "; cvg is a difference of ratios") if has_rule else ("neither failed", "")
+    yield Note(_NOTE.format(*rule))
 
 
 def _pairs(

@@ -1,0 +1,115 @@
+"""What paper_tables/GAME.toml says of how a game's studies are reported."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+
+from pydantic import BaseModel, ConfigDict
+
+from repro import locations
+from repro.records.record import Value
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class _Test(_Data):
+    claimed: tuple[float, float] = (0, math.inf)
+    among: str = ""  # a group: words of `Paper.groups`, or SETTING=VALUE
+
+
+class Level(_Test):
+    level: str
+    over: str | None = None  # a column to divide it by
+
+
+class Gap(_Test):
+    """One metric less another, within each run."""
+
+    gap: tuple[str, str]
+
+
+class Difference(_Test):
+    """Between two groups. A list gives a test for each, as does SETTING=* for each other value."""
+
+    difference: str
+    of: str | list[str]
+    less: str | list[str]
+    paired: bool = True  # by seed, and by the design's settings that neither group names
+
+
+class Contrast(_Test):
+    """By how much one effect exceeds another, among other runs."""
+
+    contrast: tuple[Difference, Difference]
+
+
+Test = Level | Gap | Difference | Contrast
+
+
+class Claim(_Data):
+    number: int
+    text: str
+    effects: list[Test]
+    study: str | None = None  # by default, the one named after the game
+
+
+class Success(_Data):
+    metric: str
+    verb: str
+    at_least: float | None = None
+    over: str | None = None  # a setting
+
+    def is_met(self, metrics: Mapping[str, float | None], settings: Mapping[str, Value]) -> bool:
+        value = metrics.get(self.metric) or 0
+        return value > float(settings[self.over]) if self.over else value >= (self.at_least or 0)
+
+
+class Main(_Data):
+    metric: str
+    label: str | None = None
+    range: tuple[float, float] | None = None
+
+
+class Layout(_Data):
+    """What to show, for a study of this name that keeps to these axes and settings."""
+
+    show: list[str]
+    study: str | None = None
+    axes: list[str] | None = None
+    settings: dict[str, Value] = {}
+    cells: int = 0  # in the whole design
+    notes: list[str] = []
+    claims_line: str = ""
+
+
+class Paper(_Data):
+    """The defaults are those of a game with no paper."""
+
+    citation: str = ""
+    trains: bool = True
+    design: list[str] = []  # settings that runs.csv always has
+    derived: str | None = None  # names the code that adds columns to it
+    success: Success | None = None
+    main: Main | None = None  # by default, the first metric
+    summary: list[str] | None = None  # the other metrics there; by default, all
+    effects: list[str] | None = None
+    correlations: dict[str, tuple[str, str]] = {}
+    groups: dict[str, dict[str, str]] = {}
+    left_out: str = ""  # a group that the paper's values and claims leave out, unless they name it
+    titles: dict[str, str] = {}  # of the tables in GAME.csv
+    notes: list[str] = []
+    layouts: list[Layout] = [Layout(show=["summary", "effects", "curves", "lexicon"])]
+    claims: list[Claim] = []
+
+
+def paper_of(game: str) -> Paper:
+    return _papers().get(game, Paper())
+
+
+@cache
+def _papers() -> dict[str, Paper]:
+    paths = locations.bundled("paper_tables").glob("*.toml")
+    return {p.stem: Paper.model_validate(tomllib.loads(p.read_text("utf-8"))) for p in paths}

@@ -1,0 +1,101 @@
+"""One study's records, as every part of its report sees them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from repro.records.record import Record
+from repro.report import statistics
+from repro.report.paper import Layout, Main, Paper
+from repro.report.runs import axes_of, converged_values, convergence
+from repro.report.statistics import Estimate
+
+# For each setting a value; or `some`, for all but `none`.
+Group = Mapping[str, str]
+
+_PROBES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Results:
+    records: Sequence[Record]
+    paper: Paper
+    runs: pd.DataFrame  # a row for each record
+
+    @property
+    def study(self) -> str:
+        return self.records[0].study
+
+    @property
+    def profile(self) -> str:
+        return self.records[0].profile
+
+    @cached_property
+    def axes(self) -> list[str]:
+        return axes_of(self.records)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The first that fits."""
+        settings = self.records[0].settings
+        return next(
+            layout
+            for layout in self.paper.layouts
+            if layout.study in (None, self.study)
+            and set(self.axes) <= set(self.axes if layout.axes is None else layout.axes)
+            and all(settings.get(key, value) == value for key, value in layout.settings.items())
+        )
+
+    @cached_property
+    def main(self) -> Main:
+        return self.paper.main or Main(metric=next(iter(self._recorded_metrics()), "train_loss"))
+
+    def metrics(self, listed: Sequence[str] | None) -> list[str]:
+        """Those besides the main one. `probes` stands for the first few."""
+        columns = self.runs.columns
+        probes = [name for name in columns if f"{name}_cv" in columns][:_PROBES_SHOWN]
+        named = self._recorded_metrics() if listed is None else listed
+        found = (x for name in named for x in (probes if name == "probes" else [name]))
+        return [name for name in found if name in columns and name != self.main.metric]
+
+    @cached_property
+    def tabulated(self) -> pd.DataFrame:
+        """The runs, but for any that the paper leaves out."""
+        if not self.paper.left_out or not self.layout.cells:
+            return self.runs
+        return self.runs.drop(select(self.runs, self.group(self.paper.left_out)).index)
+
+    def group(self, words: str) -> Group:
+        found: dict[str, str] = {}
+        for word in words.split():
+            setting, equals, value = word.partition("=")
+            found |= {setting: value} if equals else self.paper.groups[word]
+        return found
+
+    def label(self, group: Group) -> str:
+        """In the paper's notation. The brackets also keep a spreadsheet from seeing a formula."""
+        words = [word for word, own in self.paper.groups.items() if own.items() <= group.items()]
+        return f"<{' '.join(words)}>" if words else "all"
+
+    def estimate(self, runs: pd.DataFrame, metric: str) -> Estimate:
+        if metric == "cvg":
+            return convergence(runs)
+        if pair := self.paper.correlations.get(metric):
+            return statistics.rank_correlation(*(converged_values(runs, name) for name in pair))
+        return statistics.mean(converged_values(runs, metric))
+
+    def _recorded_metrics(self) -> list[str]:
+        """What `play` logged is shown only if there is nothing else."""
+        names = list(dict.fromkeys(name for r in self.records for name in r.outcome.metrics))
+        evaluated = [name for name in names if not name.startswith("train_")]
+        has_curve = any(name in r.outcome.epochs for r in self.records for name in evaluated)
+        return evaluated if has_curve else names
+
+
+def select(runs: pd.DataFrame, group: Group) -> pd.DataFrame:
+    for setting, value in group.items():
+        column = runs[setting].astype(str)
+        runs = runs[column != "none" if value == "some" else column == value]
+    return runs
