@@ -4,7 +4,7 @@ import hypothesis
 import pytest
 import torch
 
-from repro.ops import build, native
+from repro.ops import build, native, tapes
 from repro.ops.backend import Engine, choose_engine
 from tests.ops import emulation
 
@@ -16,7 +16,7 @@ hypothesis.settings.load_profile("quick")
 CPU = torch.device("cpu")
 EMULATING = bool(os.environ.get(emulation.SWITCH))
 if EMULATING:
-    build.units = emulation.units
+    build.units, tapes.allocate = emulation.units, emulation.poisoned
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

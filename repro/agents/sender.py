@@ -10,7 +10,7 @@ from repro.agents.shapes import require_shape
 from repro.agents.sizes import Shape, cell_named, require_same_hidden, require_sizes, values_of
 from repro.errors import InputError
 from repro.ops.cells import recurrent_weights
-from repro.ops.layout import affine_weights
+from repro.ops.layout import Weight, affine_weights
 from repro.ops.send import Message, Sending, send
 
 
@@ -19,11 +19,13 @@ class Lookup:
     """An affine map of one-hot attributes.
 
     For a list of each one's number of values, the inputs are [runs, batch, attributes]. For one
-    number they are [runs, batch].
+    number they are [runs, batch]. The weights start as `nn.Embedding`'s do. `nn.Linear`'s are so
+    small that a sender can settle on a few messages before it tells its inputs apart.
     """
 
     shape: Shape
     hidden: int
+    starts_as_linear: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Sender(Layer):
         if isinstance(start, Lookup):
             values = values_of(start.shape)
             weights = affine_weights("to_h", sum(values), hidden)
+            if not start.starts_as_linear:
+                weights["to_h.weight"] = Weight((sum(values), hidden), "normal")
             each_input = [] if isinstance(start.shape, int) else [len(values)]
         elif isinstance(start, Affine):
             if start.sets_c and cell != "lstm":

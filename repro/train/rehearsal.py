@@ -1,7 +1,10 @@
 """Tries a user's game before it trains, for faults that would give wrong numbers in silence."""
 
+import pickle
+import random
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,6 +23,7 @@ _ADVICE = (
 
 def rehearse(run: Run, backend: Backend) -> None:
     """A run must give the same alone as in a cohort, and the same after a restart."""
+    generators = _global_generators()
     engine = Engine(torch.device("cpu"), backend)
     # No other axis should have the cohort's size, or a wrong shape could broadcast.
     sizes = set(dict(run.settings).values())
@@ -36,6 +40,15 @@ def rehearse(run: Run, backend: Backend) -> None:
     together, apart = cohort.evaluate(0), alone.evaluate(0)
     _require_same(run, "evaluate's", together.metrics, apart.metrics)
     measures_of(alone, apart)
+    if generators != _global_generators():
+        raise InputError(
+            f"{run.game.__name__} uses the global generator of `random` or `numpy.random`, so its "
+            "runs could be neither repeated nor resumed. Take the numbers from `draw`."
+        )
+
+
+def _global_generators() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
 
 
 def _state(cohort: Cohort) -> dict[str, Tensor]:

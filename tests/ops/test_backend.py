@@ -17,9 +17,16 @@ def test_every_native_back_end_passes_the_self_check(device):
 
 @pytest.mark.parametrize("damage", [lambda x: x * 1.01, lambda x: x * torch.nan])
 def test_a_build_with_a_wrong_gradient_is_refused(engine, monkeypatch, damage):
-    real = torch.ops.repro.listen_backward
-    monkeypatch.setattr(torch.ops.repro, "listen_backward", lambda *a: map(damage, real(*a)))
-    with pytest.raises(ReproError, match=r"refusing the native kernels.*listen's gradient"):
+    real = native.extension().receive
+
+    def damaged(**arguments):
+        tape = real(**arguments)
+        if "d_weights" in arguments:
+            arguments["d_weights"].copy_(damage(arguments["d_weights"]))
+        return tape
+
+    monkeypatch.setattr(native.extension(), "receive", damaged)
+    with pytest.raises(ReproError, match=r"refusing the native kernels.*receive's gradient"):
         choose_engine.__wrapped__(CPU, "auto")
 
 
@@ -53,7 +60,7 @@ def test_changed_sources_are_built_again_and_a_failure_names_the_log(engine, mon
     monkeypatch.setenv("REPRO_CACHE", str(tmp_path / "cache"))
     parts = [unit for unit in build.units() if unit.name == "dispatch"]
     assert build.build(parts).exists()
-    (tmp_path / "a $b c/common/tape.h").write_text("#error changed")
+    (tmp_path / "a $b c/common/task.h").write_text("#error changed")
     with pytest.raises(build.BuildError, match=r"did not compile.*build\.log$"):
         build.build(parts)
 

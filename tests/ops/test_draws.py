@@ -2,7 +2,7 @@ import pytest
 import torch
 from scipy import stats
 
-from repro.ops.episodes import Population, sample_episodes
+from repro.ops.episodes import Categories, sample_episodes
 from repro.ops.native import check_faults
 from repro.ops.uniform import make_keys, philox, uniform
 
@@ -12,7 +12,7 @@ def population(device, runs=2):
     generator = torch.Generator().manual_seed(0)
     distractor_weights = torch.rand(runs, 4, 4, generator=generator) + 0.2
     distractor_weights[:, :, 0] = 0
-    return Population(
+    return Categories(
         torch.tensor([[1.0, 0.0, 2.0, 5.0]] * runs, device=device),
         distractor_weights.to(device),
         (10 * torch.arange(4)[:, None] + torch.arange(5)).repeat(runs, 1, 1).int().to(device),

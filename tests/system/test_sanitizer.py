@@ -3,19 +3,16 @@
 import os
 import sys
 
+from tests.ops.problems import KERNEL_TESTS
 from tests.system.shell import ROOT, run
 
-TESTS = [
-    *(f"tests/ops/test_{op}.py" for op in ("speak", "listen", "draws")),
-    "tests/games/test_fused_steps.py",
-]
 OVERRUN = """
-import torch
-from repro.ops.listen import Listener, listen
-table = torch.zeros(1, 9, 400)
-table.untyped_storage().resize_(1000)
-listener = Listener(table, torch.zeros(1, 100, 400))
-listen(torch.full((1, 1, 1), 8), torch.ones(1, 1).long(), listener, "native")
+from repro.ops.receive import states
+from tests.ops.problems import Problem, Sizes
+p = Problem(Sizes(1, 1, 1, 100, 9))
+flat, spec = p.receiver("native")
+flat.untyped_storage().resize_(1000)
+states(flat, p.symbols, p.lengths, spec)
 """
 
 
@@ -31,5 +28,5 @@ def test_the_ops_pass_and_a_real_overrun_would_not(tmp_path):
     }
     run(sys.executable, "-c", "from repro.ops.build import *; build(units())", env=environment)
     environment |= {"LD_PRELOAD": " ".join(libraries), "ASAN_OPTIONS": "detect_leaks=0"}
-    run(sys.executable, "-m", "pytest", "-q", "--capture=sys", *TESTS, env=environment, cwd=ROOT)
-    assert "AddressSanitizer" in run(sys.executable, "-c", OVERRUN, env=environment, status=1)
+    run(sys.executable, "-m", "pytest", "-q", "--capture=sys", *KERNEL_TESTS, env=environment)
+    assert "AddressSanitizer" in run(sys.executable, "-c", OVERRUN, env=environment, status=1, cwd=ROOT)

@@ -59,7 +59,7 @@ class Untrained(Game):
 
 
 def zipf_speaker(s: Channel, hidden: int, embedding: int) -> Sender:
-    sizes = Lookup(s.n_inputs, hidden), s.alphabet, s.max_len, hidden
+    sizes = Lookup(s.n_inputs, hidden, starts_as_linear=True), s.alphabet, s.max_len, hidden
     return Sender(*sizes, embedding=embedding, force_end=True, start_scale=0.01)
 
 

@@ -6,17 +6,16 @@
 #include <ucontext.h>
 
 #include <algorithm>
-#include <cstring>
 #include <functional>
 #include <memory>
-#include <vector>
 
 #define __global__
 #define __device__
-#define __shared__
+#define __shared__ static
+#define __grid_constant__
 #define __forceinline__ inline
-#define __align__(bytes)
 #define __launch_bounds__(threads)
+#define REPRO_BLOCK_THREADS 24  // few enough to be quick, and a divisor of no usual size
 
 struct dim3 {
   unsigned x, y, z;
@@ -27,27 +26,16 @@ inline dim3 threadIdx, blockIdx;
 using cudaStream_t = void*;
 using cudaError_t = const char*;
 constexpr cudaError_t cudaSuccess = nullptr;
-enum {
-  cudaMemcpyDeviceToHost,
-  cudaMemcpyHostToDevice,
-  cudaFuncAttributeMaxDynamicSharedMemorySize
-};
+enum { cudaMemcpyDeviceToHost, cudaMemcpyHostToDevice };
 
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
-  size_t dynamicSmemBytes;
   cudaStream_t stream;
 };
 
-constexpr size_t kEmulatedSharedBytes = 128 * 1024;
-namespace repro::cuda {
-extern float shared_memory[];
-}
-
 namespace emulation {
 
-constexpr size_t kStackBytes = 32 * 1024;
-constexpr unsigned char kPoison = 0xFF;  // as a float, NaN
+constexpr size_t kStackBytes = 64 * 1024;
 
 struct Thread {
   ucontext_t context;
@@ -58,7 +46,6 @@ struct Thread {
 inline ucontext_t scheduler;
 inline std::unique_ptr<Thread[]> threads;
 inline std::function<void()> body;
-inline std::vector<void*> allowed_large_shared;
 inline bool backwards = false;
 
 inline void run_thread() {
@@ -66,9 +53,7 @@ inline void run_thread() {
   threads[threadIdx.x].finished = true;
 }
 
-inline cudaError_t run_block(unsigned count, size_t shared_bytes) {
-  auto* shared = reinterpret_cast<unsigned char*>(repro::cuda::shared_memory);
-  std::memset(shared, kPoison, kEmulatedSharedBytes);
+inline cudaError_t run_block(unsigned count) {
   for (unsigned i = 0; i < count; ++i) {
     Thread& thread = threads[i];
     getcontext(&thread.context);
@@ -86,9 +71,7 @@ inline cudaError_t run_block(unsigned count, size_t shared_bytes) {
     }
     if (finished != 0 && finished != count) return "some threads skipped a barrier";
   }
-  const bool untouched = std::all_of(shared + shared_bytes, shared + kEmulatedSharedBytes,
-                                     [](unsigned char byte) { return byte == kPoison; });
-  return untouched ? cudaSuccess : "a block wrote past its shared memory";
+  return cudaSuccess;
 }
 
 }  // namespace emulation
@@ -98,6 +81,10 @@ inline void __syncthreads() {
 }
 
 inline void atomicMax(int* address, int value) { *address = std::max(*address, value); }
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
+inline cudaError_t cudaGetDevice(int*) { return cudaSuccess; }
+inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t error) { return error; }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
 
@@ -113,25 +100,15 @@ inline cudaError_t cudaMemcpyToSymbolAsync(int& symbol, const int* from, size_t,
 }
 
 template <class Args>
-cudaError_t cudaFuncSetAttribute(void (*kernel)(Args), int, int) {
-  emulation::allowed_large_shared.push_back(reinterpret_cast<void*>(kernel));
-  return cudaSuccess;
-}
-
-template <class Args>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Args), Args args) {
   using namespace emulation;
-  const bool allowed = std::count(allowed_large_shared.begin(), allowed_large_shared.end(),
-                                  reinterpret_cast<void*>(kernel));
-  if (config->dynamicSmemBytes > (allowed ? 99 : 48) * 1024) return "too much shared memory";
+  static_assert(sizeof args <= 4096, "a kernel's parameters are limited");
   const dim3 grid = config->gridDim;
   threads.reset(new Thread[config->blockDim.x]);
   body = [&] { kernel(args); };
   for (unsigned i = 0; i < grid.x * grid.y * grid.z; ++i) {
     blockIdx = {i % grid.x, i / grid.x % grid.y, i / grid.x / grid.y};
-    if (const cudaError_t error = run_block(config->blockDim.x, config->dynamicSmemBytes)) {
-      return error;
-    }
+    if (const cudaError_t error = run_block(config->blockDim.x)) return error;
   }
   return cudaSuccess;
 }

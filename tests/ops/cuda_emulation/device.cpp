@@ -3,6 +3,6 @@
 
 #include "cuda/backend.cu"
 
-float repro::cuda::shared_memory[kEmulatedSharedBytes / sizeof(float)];
-
-repro::bindings::OnDevice::OnDevice(const Tensor&) : backend_(cuda::make_backend(nullptr)) {}
+std::unique_ptr<repro::Backend> repro::bindings::backend_for(int, void*, int) {
+  return cuda::make_backend(0, nullptr);
+}
