@@ -1,22 +1,16 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 import torch
 
-from repro.api import analyze
+from repro.api import Settings, analyze
 from repro.data.scene_file import read_scenes
 from repro.games.signaling.settings import SignalingSettings
 from repro.games.zipf.settings import UntrainedSettings, ZipfSettings
 from repro.study.grid import load_study
 from tests.data.test_collection import write_pictures
-
-DOCS = Path(__file__).parents[1] / "docs"
-
-
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+from tests.train.guide import DOCS, blocks
 
 
 def example(page, language, path):
@@ -50,6 +44,7 @@ def test_the_python_examples_run(engine, tmp_path, monkeypatch):
     [
         (["studies.md", "conventions.md"], [SignalingSettings]),
         (["zipf.md"], [ZipfSettings, UntrainedSettings]),
+        (["games.md"], [Settings]),
     ],
 )
 def test_every_setting_is_documented_with_its_default(pages, kinds):

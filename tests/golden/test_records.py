@@ -14,7 +14,9 @@ def test_every_record_is_a_whole_run_of_a_shipped_study_and_none_is_skipped(fold
     stores = stores_in(ROOT / "results" / folder)
     assert stores
     for store in stores:
-        records, runs = store.records(), studies[store.folder.name].runs
+        records, study = store.records(), studies[store.folder.name]
+        editions = (edition.runs for edition in [study, *study.earlier])
+        runs = next(runs for runs in editions if records[0].id in {run.id for run in runs})
         planned = {run.id: run for run in runs}
         for record in records:
             settings = planned[record.id].settings

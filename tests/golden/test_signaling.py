@@ -7,16 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import torch
-from repro.games.protocol import Run
-from repro.games.signaling.cohort import make_cohort
-from repro.games.signaling.step import stepper_for
 
+from repro.games.signaling.game import Signaling
 from repro.games.signaling.settings import SignalingSettings
 from repro.ops.backend import Engine
 from repro.records.store import Store
-from repro.report.signaling.runs import run_table
-from repro.report.signaling.tables import compare
+from repro.report.registry import results_of
+from repro.report.values import compare
+from repro.train.run import Run
+from tests.train import helpers
 from repro.report.verdicts import tally
 
 ROOT = Path(__file__).parents[2]
@@ -29,7 +28,7 @@ VALUES = [f"{line.table}/{line.row}/{line.metric}" for line in REPORTED.itertupl
 
 
 def verdicts_of(records):
-    comparisons = compare(run_table(records), "compact")
+    comparisons = compare(results_of(records))
     return {f"{c.table}/{c.row}/{c.metric}": c for c in comparisons}
 
 
@@ -73,11 +72,8 @@ def test_shuffling_outcomes_among_design_cells_fails_the_golden_tests(records, s
 def steps_that_agree(records, device, **changes):
     """For each run without pretraining, how many first losses come out again within rounding."""
     from_scratch = [r for r in records if r.settings["pretraining"] == "none" and r.seed == 0]
-    runs = [Run(r.game, SignalingSettings(**r.settings | changes), r.seed) for r in from_scratch]
-    stepper = stepper_for(make_cohort(runs, Engine(device, "native")))
-    stepper.take(0, 20)
-    recorded = torch.tensor([record.outcome.first_losses for record in from_scratch])
-    return ((stepper.log[:, :20, 0].cpu() - recorded).abs() < 1e-4).cumprod(1).sum(1)
+    runs = [Run(Signaling, SignalingSettings(**r.settings | changes), r.seed) for r in from_scratch]
+    return helpers.steps_that_agree(runs, Engine(device, "native"), from_scratch, 1e-4)
 
 
 def test_retraining_gives_the_records_first_losses(records, device):

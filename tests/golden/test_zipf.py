@@ -2,11 +2,8 @@
 
 import pandas as pd
 import pytest
-import torch
-from repro.games.protocol import Run
-from repro.games.zipf.cohort import make_cohort
-from repro.games.zipf.step import stepper_for
 
+from repro.games.zipf.game import Zipf
 from repro.games.zipf.settings import UntrainedSettings, ZipfSettings
 from repro.games.zipf.untrained import untrained_codes
 from repro.language.codes import frequencies, lengths_of, optimal_code
@@ -14,8 +11,11 @@ from repro.ops.backend import Engine
 from repro.records.store import Store
 from repro.report.runs import only_converged
 from repro.report.zipf.references import KINDS
-from repro.report.zipf.runs import code_of, run_table
+from repro.report.zipf.runs import code_of
 from repro.report.zipf.tables import compare
+from repro.report.registry import results_of
+from repro.train.run import Run
+from tests.train import helpers
 from tests.golden.test_signaling import RESULTS, ROOT
 
 REPORTED = pd.read_csv(ROOT / "paper_tables/zipf.csv")
@@ -28,7 +28,7 @@ def records():
 
 @pytest.fixture(scope="module")
 def runs(records):
-    return run_table(records)
+    return results_of(records).runs
 
 
 @pytest.fixture(scope="module")
@@ -67,11 +67,8 @@ def test_a_records_measures_are_those_of_its_messages(records):
 def steps_that_agree(records, device, **changes):
     agreed = []
     for record in (record for record in records if record.seed == 0):
-        run = Run("zipf", ZipfSettings(**record.settings | changes), 0)
-        stepper = stepper_for(make_cohort([run], Engine(device, "native")))
-        stepper.take(0, 20)
-        errors = (stepper.log[0, :20, 0].cpu() - torch.tensor(record.outcome.first_losses)).abs()
-        agreed.append(int((errors < 1e-3).cumprod(0).sum()))
+        run = Run(Zipf, ZipfSettings(**record.settings | changes), 0)
+        agreed += helpers.steps_that_agree([run], Engine(device, "native"), [record], 1e-3).tolist()
     return agreed
 
 
@@ -90,6 +87,6 @@ def test_the_first_untrained_speaker_says_the_same_again(engine):
     records = Store(RESULTS / "zipf-untrained").records()
     assert len(records) == 4
     for record in records:
-        code, _ = untrained_codes(UntrainedSettings(**record.settings), 100, [0, 0], "native")
+        code, _ = untrained_codes(UntrainedSettings(**record.settings), 100, [0, 0], engine)
         recorded = record.outcome.series["l_type/any/100"][0]
         assert lengths_of(code).mean() == pytest.approx(recorded, abs=0.05)

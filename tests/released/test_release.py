@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 from repro.api import run_study
-from repro.records.checkpoint import read_arrays
+from repro.records.checkpoint import read_arrays, saved_step
 from repro.records.store import Store
+from repro.train import trainer
 
 HERE = Path(__file__).parent
 OUTCOMES = json.loads((HERE / "outcomes.json").read_text())
@@ -55,9 +56,19 @@ def test_short_runs_end_as_they_did(study, tmp_path):
 
 
 @pytest.mark.parametrize("study", RUNS)
-def test_a_half_done_folder_finishes_with_its_ids(study, tmp_path):
+def test_a_half_done_folder_finishes_with_its_ids(study, tmp_path, monkeypatch):
+    starts = []
+    monkeypatch.setattr(
+        trainer,
+        "_Training",
+        lambda saved, context, real=trainer._Training: (
+            starts.extend((run.id, own.step) for run, own in saved.items()) or real(saved, context)
+        ),
+    )
     shutil.copytree(HERE / "half-done", tmp_path / "out")
     finished = {path: path.read_bytes() for path in tmp_path.glob("out/*/records/*")}
     run_study(HERE / f"{study}.toml", tmp_path / "out", device="cpu")
     assert_as_released(tmp_path / "out" / study)
+    for path in HERE.glob(f"half-done/{study}/checkpoints/*"):
+        assert (path.stem, saved_step(path)) in starts
     assert finished == {path: path.read_bytes() for path in finished}

@@ -4,11 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from repro.report.claims import claim_tables
-from repro.report.signaling.claims import design_claims, learning_rate_claim
-from repro.report.signaling.runs import DESIGN
+from repro.report.claims import claim_tables, claims_of
+from repro.report.paper import paper_of
+from repro.report.results import Results
 from repro.report.statistics import Estimate
 from repro.report.verdicts import judge_claim, of_all_parts
+from tests.records.made_up import made_up
+
+PAPER = paper_of("signaling")
+
+
+def design_claims(runs, study="signaling"):
+    return claims_of(Results([made_up(study=study)], PAPER, runs))
 
 
 def world(sign):
@@ -39,7 +46,7 @@ def world(sign):
         rows.append(
             {
                 "seed": seed,
-                **dict(zip(DESIGN, [regime, *(["no", "yes"][s] for s in switches)], strict=True)),
+                **dict(zip(PAPER.design, [regime, *(["no", "yes"][s] for s in switches)], strict=True)),
                 "converged": "no"
                 if (C and B) or rng.random() < 0.5 + sign * (fails - 0.5)
                 else "yes",
@@ -82,8 +89,8 @@ def test_converging_with_confidence_and_baseline_contradicts_the_second_claim():
 def test_the_learning_rate_claim(best, verdict):
     runs = pd.DataFrame({"learning_rate": [1e-5, 1e-4, 1e-3] * 10})
     runs["converged"] = np.where(runs["learning_rate"] == best, "yes", "no")
-    assert verdicts([learning_rate_claim(runs)]) == {13: verdict}
-    assert verdicts([learning_rate_claim(runs)], "quick") == {13: "not judged"}
+    assert verdicts(design_claims(runs, "signaling-lr")) == {13: verdict}
+    assert verdicts(design_claims(runs, "signaling-lr"), "quick") == {13: "not judged"}
 
 
 def test_a_claim_needs_its_whole_interval_and_all_its_parts():

@@ -10,7 +10,7 @@ from repro.data.pictures import SCENE_SEED, Rendered
 from repro.data.raycast import render
 from repro.data.scenes import draw_scenes
 from repro.records.record import Lexicon
-from repro.report.signaling.lexicon import (
+from repro.report.lexicon import (
     SHEET,
     SHEET_COLUMNS,
     SHEET_SIDE,

@@ -2,11 +2,10 @@ import pandas as pd
 import pytest
 
 from repro.records.store import Store
-from repro.report.claims import claim_tables
-from repro.report.zipf.claims import trained_claims
-from repro.report.zipf.references import Channel
-from repro.report.zipf.reporter import report_zipf
-from repro.report.zipf.runs import run_table
+from repro.report.claims import claim_tables, claims_of
+from repro.report.paper import paper_of
+from repro.report.registry import findings_of, results_of
+from repro.report.results import Results
 from repro.report.zipf.tables import compare, summary_table
 from tests.golden.test_signaling import RESULTS
 from tests.records.made_up import made_up
@@ -44,7 +43,7 @@ def test_trained_codes_meet_only_their_own_table_and_only_at_full_size(study, pr
         zipf_record(2, metrics={"accuracy": 1, "l_token": 4}, max_len=11),
         zipf_record(3, metrics={"accuracy": 1, "l_token": 5}, alphabet=10),
     ]
-    found = compare(run_table(records), study, profile)
+    found = compare(results_of(records).runs, study, profile)
     assert len(found) == 27
     standard = [c for c in found if (c.setup, c.metric) == ("standard, a = 40", "l_token")]
     assert len(standard) == 2
@@ -59,6 +58,8 @@ def world(sign):
     return pd.DataFrame(
         {
             "agents": agents,
+            "max_len": 30,
+            "optimal_l_token": 2.29,
             "converged": "no"
             if agents == ("penalty" if sign > 0 else "standard") and run > 4
             else "yes",
@@ -76,7 +77,8 @@ def world(sign):
 
 @pytest.mark.parametrize(("sign", "verdict"), [(1, "supported"), (-1, "contradicted")])
 def test_every_effect_of_the_claims_points_the_papers_way(sign, verdict):
-    claims, effects = claim_tables(trained_claims(world(sign), Channel(1000, 40, 30)), "compact")
+    results = Results([zipf_record()], paper_of("zipf"), world(sign))
+    claims, effects = claim_tables(claims_of(results), "compact")
     assert claims.frame["claim"].tolist() == [1, 3, 4, 5, 6, 7, 8]
     assert set(effects.frame["verdict"]) == {verdict}
 
@@ -102,7 +104,7 @@ def varied(record, **settings):
 def test_a_cell_has_the_legends_colour_in_every_panel(trained):
     cells = {10: ["impatient", "lazimpa"], 11: ["lazimpa"]}
     records = [varied(trained[kind], alphabet=a) for a, kinds in cells.items() for kind in kinds]
-    for chart in report_zipf(records).charts:
+    for chart in findings_of(records).charts:
         drawn = {(x.get_label(), x.get_color()) for panel in chart.figure.axes for x in panel.lines}
         assert {pair for pair in drawn if pair[0] in trained} == {
             ("impatient", "C0"),
@@ -112,7 +114,7 @@ def test_a_cell_has_the_legends_colour_in_every_panel(trained):
 
 def test_a_chart_says_what_it_pools_and_a_note_gives_the_exact_threshold(trained):
     sweep = [{"speaker_entropy": n / 10, "success_accuracy": 0.995} for n in range(9)]
-    findings = report_zipf([varied(trained["lazimpa"], **settings) for settings in sweep])
+    findings = findings_of([varied(trained["lazimpa"], **settings) for settings in sweep])
     assert all("pooled over speaker_entropy" in chart.caption for chart in findings.charts)
     assert "over 99.5% of" in findings.notes[0]
 
@@ -123,6 +125,6 @@ def test_the_summary_averages_successful_runs_and_counts_all():
         zipf_record(seed, metrics={"accuracy": a, "l_token": length, "p_shorter": p, **measures})
         for seed, (a, length, p) in enumerate([(1, 4, 0.01), (0.98, 6, 0.2), (0.5, 20, 0.01)])
     ]
-    row = summary_table(run_table(records), ["agents"]).frame.iloc[0]
+    row = summary_table(results_of(records).runs, ["agents"]).frame.iloc[0]
     wanted = {"successful": "2 of 3", "l_token": 5, "shorter": "1", "l_token, all runs": 10}
     assert row[list(wanted)].to_dict() == wanted

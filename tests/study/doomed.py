@@ -9,8 +9,8 @@ import threading
 
 from repro.cli import training  # noqa: F401 (loaded once, by the fork server)
 from repro.cli.main import main
-from repro.games import loop
 from repro.study import assignment
+from repro.train import pace, trainer
 
 _server = multiprocessing.get_context("forkserver")
 _server.set_forkserver_preload([__name__])
@@ -36,7 +36,7 @@ def _die():
 
 def _command(arguments, after_seconds, in_write, environment):
     os.environ.update(environment)
-    loop.SAVE_SECONDS = loop.STRETCH_SECONDS = 0.005
+    trainer.SAVE_SECONDS = pace.STRETCH_SECONDS = 0.005
     execute, fsync, writes = assignment.execute, os.fsync, itertools.count()
 
     def execute_until_the_moment(*plan):

@@ -1,10 +1,11 @@
 import pytest
-from repro.games.protocol import Run
 
 from repro.errors import InputError
 from repro.games.signaling.settings import SignalingSettings
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
+from repro.train.run import Run
+from repro.games.signaling.game import Signaling
 from tests.study.small import STUDY, write_study
 
 
@@ -78,7 +79,7 @@ def test_an_id_follows_the_experiment_and_nothing_else():
         distractors: int = 1
 
     def id_of(settings_type=SignalingSettings, seed=0, **settings):
-        return Run("signaling", settings_type(**settings), seed).id
+        return Run(Signaling, settings_type(**settings), seed).id
 
     assert id_of() == id_of(Later) == id_of(cap_cost=1)
     assert id_of(cap_cost=2) == id_of(cap_cost=2.0)

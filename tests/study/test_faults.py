@@ -9,15 +9,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from repro.games.protocol import Stopped, Workshop
 
 from repro.errors import InputError, ReproError
-from repro.games import loop
-from repro.games.signaling.game import SignalingGame
-from repro.ops.uniform import Purpose, uniform
+from repro.ops.uniform import uniform
 from repro.records.status import statuses
 from repro.records.store import Store
-from repro.study import plan
+from repro.study import plan, training
+from repro.train import trainer
+from repro.train.trainer import Context, Stopped
 from repro.study.assignment import Assignment
 from repro.study.grid import load_study
 from repro.study.training import train_cohort, within_memory
@@ -41,7 +40,7 @@ def undisturbed(command, tmp_path_factory):
 
 
 def assignment_of(folder, *overrides):
-    assignment = Assignment([load_study(write_study(folder), overrides)], folder, "cpu")
+    assignment = Assignment([load_study(write_study(folder), overrides)], folder, "cpu", workers=1)
     assignment.enrol()
     return assignment
 
@@ -82,8 +81,8 @@ def test_a_kill_inside_the_kernel_build_changes_nothing(command, undisturbed, tm
 def test_two_commands_share_a_folder_and_train_no_run_twice(
     command, undisturbed, tmp_path, monkeypatch
 ):
-    study, trained, real = load_study(command[1], LONGER[1::2]), [], SignalingGame.train
-    monkeypatch.setattr(SignalingGame, "train", lambda *a: trained.extend(a[1]) or real(*a))
+    study, trained, real = load_study(command[1], LONGER[1::2]), [], training.train
+    monkeypatch.setattr(training, "train", lambda *a: trained.extend(a[0]) or real(*a))
     rival, store = doomed.start([*command, tmp_path, "--workers", "1"]), Store(tmp_path / "small")
     wait_until(store.claimed)
     ours = Assignment([study], tmp_path, "cpu", workers=1)
@@ -93,22 +92,22 @@ def test_two_commands_share_a_folder_and_train_no_run_twice(
     written = {path: path.stat().st_ino for path in store.folder.glob("records/*")}
     rival.join()
     assert rival.exitcode == 0
-    assert 0 < len(trained) < 8
+    assert 0 < sum(run.game_name == "signaling" for run in trained) < 8
     assert written == {path: path.stat().st_ino for path in store.folder.glob("records/*")}
 
 
 def test_a_claimed_run_is_left_alone_until_its_claimant_dies(engine, tmp_path):
     assignment = assignment_of(tmp_path, "seeds=1")
-    store, training = Store(tmp_path / "small"), threading.Thread(target=assignment.train)
+    store, command = Store(tmp_path / "small"), threading.Thread(target=assignment.train)
     with store.claim(assignment.studies[0].runs[0].id):
-        training.start()
+        command.start()
         wait_until(lambda: assignment.unfinished() == 1)
         (status,) = statuses(tmp_path)
         assert (status.done, status.waiting) == (3, 0)
         assert status.running == [("seed 0, pretraining=none, baseline=False", 0)]
-        training.join(1)
+        command.join(1)
         assert assignment.unfinished() == 1
-    training.join()
+    command.join()
     assert assignment.unfinished() == 0
 
 
@@ -130,7 +129,7 @@ def exhaust_torch():
 
 def exhaust_a_native_op():
     keys = torch.zeros(2**16 - 1, 2, dtype=torch.int64)
-    uniform(keys, torch.tensor(0), Purpose.SYMBOLS, 2**30, "native")  # more than can be addressed
+    uniform(keys, torch.tensor(0), 1, 2**30, "native")  # more than can be addressed
 
 
 def test_only_a_lack_of_memory_splits_a_cohort():
@@ -141,28 +140,29 @@ def test_only_a_lack_of_memory_splits_a_cohort():
 @pytest.mark.parametrize("exhaust", [exhaust_torch, exhaust_a_native_op])
 def test_out_of_gpu_memory_a_cohort_is_split_and_goes_on(engine, tmp_path, monkeypatch, exhaust):
     (tmp_path / "roomy").mkdir()
-    assignment_of(tmp_path / "roomy").train()
+    eight = "seeds=4", "pretraining=none"
+    assignment_of(tmp_path / "roomy", *eight).train()
     sizes, fits = [], [3]
 
     def limited(real):
-        def call(game, runs, where):
+        def call(runs, *others):
             sizes.append(len(runs))
             if len(runs) > fits[0]:
                 exhaust()
-            return real(game, runs, where)
+            return real(runs, *others)
 
         return call
 
-    for method in "train", "time_step":
-        monkeypatch.setattr(SignalingGame, method, limited(getattr(SignalingGame, method)))
+    monkeypatch.setattr(training, "train", limited(training.train))
+    monkeypatch.setattr(plan, "step_seconds", limited(plan.step_seconds))
     monkeypatch.setattr(plan, "cohort_size", lambda *_: 8)
-    assignment_of(tmp_path).train()
+    assignment_of(tmp_path, *eight).train()
     assert sizes == [8, 4, 2, 2, 4, 2, 2] * 2
     assert outcomes(tmp_path / "small") == outcomes(tmp_path / "roomy/small")
 
     fits[0] = 0
     with pytest.raises(ReproError, match="a single run does not fit"):
-        assignment_of(tmp_path, "seeds=3").train()
+        assignment_of(tmp_path, "seeds=5").train()
 
 
 def test_a_diverged_run_is_counted_as_failed(engine, tmp_path):
@@ -179,7 +179,7 @@ def paused(engine, tmp_path, monkeypatch):
     assignment, stop = assignment_of(tmp_path, "pretraining=none"), threading.Event()
     (study,), store = assignment.studies, Store(tmp_path / "small")
     with pytest.raises(Stopped):
-        train_cohort(study, study.runs[2:3], Workshop(engine, store, stop, lambda _: stop.set()))
+        train_cohort(study, study.runs[2:3], Context(engine, store, stop, lambda _: stop.set()))
     assert statuses(tmp_path)[0][2:] == (2, [], [], 1, 1)
     finished = {path: path.read_bytes() for path in store.folder.glob("records/*")}
     yield assignment, store.checkpoint_path(study.runs[2].id)
@@ -193,7 +193,7 @@ def paused(engine, tmp_path, monkeypatch):
         (lambda data: data[:-9], "is damaged"),
         (lambda data: data[:-5000] + b"junk" + data[-4996:], "is damaged .its checksum"),
         (lambda data: data.replace(b'"step":"1"', b'"step":"2"'), "is damaged .its checksum"),
-        (lambda data: data.replace(b'"format":"1"', b'"format":"2"'), "has format 2"),
+        (lambda data: data.replace(b'"format":"2"', b'"format":"3"'), "has format 3"),
     ],
 )
 def test_a_damaged_checkpoint_is_named(paused, damage, message):
@@ -212,7 +212,7 @@ def test_a_full_disk_is_named_and_the_same_command_carries_on(paused, monkeypatc
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full_disk)
-        patch.setattr(loop, "SAVE_SECONDS", 0)
+        patch.setattr(trainer, "SAVE_SECONDS", 0)
         with pytest.raises(ReproError, match=r"cannot write .*checkpoints.*No space left"):
             assignment.train()
     assert checkpoint.read_bytes() == before

@@ -1,4 +1,4 @@
-"""Shards, a process for each device, and logs."""
+"""Shards, a process for each core, and logs."""
 
 import subprocess
 import sys
@@ -7,24 +7,22 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from repro.errors import InputError, ReproError
+from repro.errors import InputError
 from repro.records.store import Store
 from repro.report.build import write_report
-from repro.study import assignment as module
 from repro.study.assignment import Assignment
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
-from tests.conftest import CPU
-from tests.study.small import outcomes, wait_until, write_study
+from tests.study.small import outcomes, two_processes, wait_until, write_study
 
-# The CPU twice stands in for two GPUs.
-ON_TWO_DEVICES = """
+IN_TWO_PROCESSES = """
 import sys
 from pathlib import Path
+import torch
 from repro.study import assignment, grid
-assignment.choose_devices = lambda _: ["cpu", "cpu"]
-study = grid.load_study(Path(sys.argv[1]), ["steps_per_epoch=1000000", "pretraining=none"])
-assignment.Assignment([study], Path(sys.argv[1]).parent, workers=1).train()
+assignment.Assignment.devices = lambda _: [torch.device("cpu")] * 2
+study = grid.load_study(Path(sys.argv[1]), ["steps_per_epoch=1000000", "pretraining=none", "seeds=1"])
+assignment.Assignment([study], Path(sys.argv[1]).parent).train()
 """
 
 
@@ -41,11 +39,11 @@ def test_shards_hold_each_run_once_and_keep_it_when_seeds_are_added(count):
     assert all(more.share(i, count).runs[: len(runs)] == runs for i, runs in enumerate(shards))
 
 
-def test_shards_and_devices_give_the_same_runs_and_one_report(engine, tmp_path, monkeypatch):
+def test_shards_and_processes_give_the_same_runs_and_one_report(engine, tmp_path, monkeypatch):
     for index in range(2):
         small(tmp_path, f"shard-{index}").share(index, 2).train()
-    monkeypatch.setattr(module, "choose_devices", lambda _: [CPU, CPU])
-    small(tmp_path, "devices").train()
+    with two_processes(monkeypatch):
+        small(tmp_path, "devices").train()
     first, second = (outcomes(tmp_path / f"shard-{index}/small") for index in range(2))
     assert (len(first), len(second)) == (4, 4)
     assert first | second == outcomes(tmp_path / "devices/small")
@@ -71,16 +69,9 @@ def test_an_output_folder_and_a_report_hold_one_profile(engine, tmp_path):
         write_report([tmp_path / "quick", tmp_path / "compact"], tmp_path)
 
 
-def test_a_devices_failure_reaches_the_caller(engine, tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(module, "choose_devices", lambda _: [CPU, CPU])
-    with pytest.raises(ReproError, match="the worker for cpu failed"):
-        small(tmp_path, "out", "pretraining=category", "pretraining_rate=1e30").train()
-    assert "[cpu] error: category pretraining diverged" in capfd.readouterr().err
-
-
 def test_workers_save_and_stop_even_when_their_parent_is_killed(engine, tmp_path):
     store = Store(tmp_path / "small")
-    with subprocess.Popen([sys.executable, "-c", ON_TWO_DEVICES, write_study(tmp_path)]) as parent:
+    with subprocess.Popen([sys.executable, "-c", IN_TWO_PROCESSES, write_study(tmp_path)]) as parent:
         try:
             wait_until(lambda: len(store.claimed()) == 2)
         finally:

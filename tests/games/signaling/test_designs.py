@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from repro.games.signaling.outcome import abbreviation
-from repro.games.signaling.step import stepper_for
-from repro.ops.speak import Speech
+from repro.agents import Chosen, Message
+from repro.games.signaling.measures import abbreviation
 
 from repro.api import InputError, run_study
 from repro.data import pictures
 from repro.data.scenes import draw_scenes, meanings_of
-from repro.games.signaling.objective import Choices, choices_of, divergence, objective
+from repro.games.signaling.objective import divergence
 from repro.language.corpus import Corpus
 from repro.ops.backend import Engine
 from repro.records.record import write_record
@@ -23,7 +22,8 @@ from repro.records.store import Store
 from repro.study.grid import load_study
 from tests.conftest import CPU
 from tests.data.test_collection import draw, write_pictures
-from tests.games.signaling.small import FROZEN, cohort_of, gradient_at, small_run, train
+from tests.games.signaling.small import FROZEN, small_run
+from tests.train.helpers import cohort_of, gradient_at, train
 from tests.ops.problems import assert_close
 from tests.study.small import write_study
 
@@ -59,27 +59,26 @@ def _own_cache(engine, tmp_path, monkeypatch):
 def test_the_native_ops_take_the_references_steps(engine, shape, design):
     def second_step(engine):
         cohort = cohort_of([small_run(**shape, **design)], engine)
-        cohort.state.slow_weights.mul_(0.5)
-        return gradient_at(cohort, 1)
+        cohort.play(0)
+        cohort.game.sender.flat.data.mul_(1.5)  # away from its slow copy
+        log, gradient = gradient_at(cohort, 1)
+        return *log.values(), gradient
 
     assert_close(second_step(engine), second_step(Engine(CPU, "reference")))
 
 
 def test_with_more_distractors_an_untrained_receiver_wins_less(engine):
-    stepper = stepper_for(cohort_of([small_run(distractors=7, batch_size=256)], engine))
-    stepper.take(0, 2)
-    assert stepper.log[0, :2, 1].tolist() == pytest.approx([1 / 8] * 2, abs=0.02)
+    log = cohort_of([small_run(distractors=7, batch_size=256)], engine).play(0)
+    assert log["ce"].mean().item() == pytest.approx(1 / 8, abs=0.02)
 
 
-def test_the_receiver_is_reinforced_on_the_distractor_that_it_drew():
-    choices = Choices(
-        *torch.tensor([choices_of(small_run(baseline=True).settings)]).split(1, dim=1)
-    )
-    speech = Speech(torch.zeros(1, 1, 3), *torch.tensor([[[1.0]], [[0]], [[0]]]), None)
-    scores, pointing = torch.tensor([[[0.4, 0.3, 0.2, 0.1]]]).log(), torch.tensor([[[0.39, 0.75]]])
-    log, rewards = objective(speech, scores, pointing, torch.tensor([[0, 0.5]]), choices)
-    assert rewards.tolist() == [[1, 0]]
-    assert log.loss.item() == pytest.approx(0.5 * math.log(0.2))
+def test_the_receiver_is_reinforced_on_the_distractor_that_it_drew(engine):
+    objective = cohort_of([small_run(baseline=True)], engine).game.objective
+    objective.receiver_baseline(torch.tensor([[0.5]]))
+    message = Message(torch.zeros(1, 1, 10), torch.tensor([[1]]), *torch.zeros(2, 1, 1))
+    policy = torch.tensor([[[0.4, 0.3, 0.2, 0.1]]]).log()
+    log = objective(message, Chosen(torch.tensor([[[0, 2]]]), policy, torch.zeros(1, 1)))
+    assert log["loss"].item() == pytest.approx(0.5 * math.log(0.2))
 
 
 def test_the_divergence_is_summed_over_a_messages_steps():
@@ -92,18 +91,17 @@ def test_the_divergence_is_summed_over_a_messages_steps():
 def test_the_slow_copy_is_a_moving_average_and_holds_the_sender_back(engine):
     def entropy_after_training(**design):
         cohort = cohort_of([small_run(learning_rate=0.003, steps_per_epoch=40, **design)], engine)
-        stepper = stepper_for(cohort)
-        stepper.take(0, 40)
-        return stepper.log[0, -10:, 3].mean()
+        cohort.take_steps(0, 40)
+        return cohort.play(40)["entropy"].mean()
 
     assert entropy_after_training(kl_weight=10.0, kl_decay=1.0) > entropy_after_training() + 0.3
 
     cohort = cohort_of([small_run(kl_weight=1.0, kl_decay=0.75)], engine)
-    stepper, first = stepper_for(cohort), cohort.state.weights.clone()
-    stepper.take(0, 1)
-    second = cohort.state.weights.clone()
-    stepper.take(1, 1)
-    torch.testing.assert_close(cohort.state.slow_weights, 0.75 * first + 0.25 * second)
+    first = cohort.game.sender.flat.detach().clone()
+    cohort.take_steps(0, 1)
+    second = cohort.game.sender.flat.detach().clone()
+    cohort.take_steps(1, 1)
+    torch.testing.assert_close(cohort.game.slow.copy.flat, 0.75 * first + 0.25 * second)
 
 
 def test_third_values_have_their_ranges_and_leave_the_others_as_they_were():

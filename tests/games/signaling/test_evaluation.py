@@ -1,11 +1,12 @@
 import pytest
 import torch
 
-from repro.games.signaling import adversary, evaluation
-from repro.games.signaling.evaluation import evaluate, scramble, summarise
+from repro.games.signaling import adversary
+from repro.games.signaling.evaluation import scramble, summarise
 from repro.ops.backend import Engine
 from tests.conftest import CPU
-from tests.games.signaling.small import FROZEN, cohort_of, small_run
+from tests.games.signaling.small import FROZEN, small_run
+from tests.train.helpers import cohort_of
 
 
 def test_the_metrics_of_four_episodes_worked_by_hand():
@@ -39,25 +40,24 @@ def test_scrambling_moves_the_end_mark_and_nothing_after_it():
 @pytest.mark.parametrize("shape", [{}, FROZEN])
 def test_a_cohorts_native_evaluation_is_the_references_run_by_run(device, shape):
     runs = [small_run(seed, **shape) for seed in range(3)]
-    together = evaluate(cohort_of(runs, Engine(device, "native")), 2)
+    together = cohort_of(runs, Engine(device, "native")).evaluate(2)
     for index, run in enumerate(runs):
-        alone = evaluate(cohort_of([run], Engine(CPU, "reference")), 2)
-        ours = torch.stack(together.metrics)[:, index].cpu()
-        torch.testing.assert_close(ours, torch.cat(alone.metrics))
+        alone = cohort_of([run], Engine(CPU, "reference")).evaluate(2)
+        ours = torch.stack([*together.metrics.values()])[:, index].cpu()
+        torch.testing.assert_close(ours, torch.cat([*alone.metrics.values()]))
 
 
-def test_junk_after_end_marks_changes_no_metric(either_engine, monkeypatch):
+def test_junk_after_end_marks_changes_no_metric(either_engine):
     cohort = cohort_of([small_run(**FROZEN, symbols=2)], either_engine)
-    clean, describe = evaluate(cohort, 0), evaluation.describe
+    clean = cohort.evaluate(0)
 
-    def with_junk(*arguments):
-        speech = describe(*arguments)
-        past_end = torch.arange(10) >= speech.lengths[..., None]
-        return speech._replace(symbols=speech.symbols.masked_fill(past_end, 2))
+    def with_junk(sender, inputs, message):
+        past_end = torch.arange(10) >= message.lengths[..., None]
+        return message._replace(symbols=message.symbols.masked_fill(past_end, 2))
 
-    monkeypatch.setattr(evaluation, "describe", with_junk)
-    junk = evaluate(cohort, 0)
-    assert not torch.equal(clean.symbols, junk.symbols)
+    cohort.game.sender.register_forward_hook(with_junk)
+    junk = cohort.evaluate(0)
+    assert not torch.equal(clean.messages.symbols, junk.messages.symbols)
     assert clean.metrics == junk.metrics
 
 
@@ -71,6 +71,6 @@ def test_a_batch_decays_the_pairs_it_touches_once_and_then_adds():
     assert (counts[1:] == 10).all()
 
     both, is_base = tallies.repeat(2, 1, 1, 1), torch.tensor([[True, True, False]] * 2)
-    weights = adversary.distractor_weights(both, torch.tensor([True, False]), is_base)
+    weights = adversary.distractor_weights(both, torch.tensor([[True], [False]]), is_base)
     assert weights[0, 0, 1:].tolist() == pytest.approx([float(failures[0, 1] / counts[0, 1]), 0])
     assert weights[1, 0, 1:].tolist() == [1, 0]

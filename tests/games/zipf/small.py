@@ -1,12 +1,8 @@
 """Small Zipf games."""
 
-from repro.games.protocol import Run, Workshop
-from repro.games.zipf.step import stepper_for
-
-from repro.games.zipf.game import ZipfGame
+from repro.games.zipf.game import Zipf
 from repro.games.zipf.settings import ZipfSettings
-from repro.ops.backend import one_thread
-from repro.records.store import Store
+from repro.train.run import Run
 
 SMALL = {
     "n_inputs": 11,
@@ -23,19 +19,4 @@ SMALL = {
 
 
 def small_run(seed=0, **changes):
-    return Run("zipf", ZipfSettings(**SMALL | changes), seed)
-
-
-def train(runs, engine, folder, **workshop):
-    with one_thread():
-        finished = ZipfGame().train(runs, Workshop(engine, Store(folder), **workshop))
-    return [run.outcome for run in finished]
-
-
-def gradient_at(cohort, step):
-    """The step's log and gradient, read back from Adam. The weights stay as they are."""
-    before, stepper = cohort.state.weights.clone(), stepper_for(cohort)
-    cohort.state.mean.zero_()
-    stepper.take(step, 1)
-    cohort.state.weights.copy_(before)
-    return stepper.log[:, step % stepper.log.shape[1]], cohort.state.mean * 10
+    return Run(Zipf, ZipfSettings(**SMALL | changes), seed)

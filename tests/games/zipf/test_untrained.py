@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 import torch
-from repro.games.weights import Layout
 
 from repro.games.zipf import untrained
 from repro.games.zipf.settings import Channel
 from repro.language import codes
+from repro.ops.layout import Layout
 
 
 @pytest.mark.parametrize("alphabet", [5, 40])
 def test_untrained_speakers_type_like_monkeys_at_full_size(engine, alphabet):
     channel = Channel(alphabet=alphabet)
-    pairs = [untrained.untrained_codes(channel, 100, [0, i], "native") for i in range(12)]
+    pairs = [untrained.untrained_codes(channel, 100, [0, i], engine) for i in range(12)]
     assert all(len(set(unique)) == 1000 for _, unique in pairs)
     free, unique = np.mean([[codes.lengths_of(code) for code in pair] for pair in pairs], axis=0)
     monkeys = np.mean([codes.lengths_of(c) for c in codes.monkey_codes(1000, alphabet, 30)], axis=0)
@@ -21,7 +21,7 @@ def test_untrained_speakers_type_like_monkeys_at_full_size(engine, alphabet):
 
 
 def test_a_first_message_is_kept_unless_another_input_took_it(engine):
-    first, unique = untrained.untrained_codes(Channel(n_inputs=30, alphabet=3), 100, [0], "native")
+    first, unique = untrained.untrained_codes(Channel(n_inputs=30, alphabet=3), 100, [0], engine)
     assert first != unique
     assert set(first) <= set(unique)
 
