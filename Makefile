@@ -39,8 +39,8 @@ gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(INSTALLED))
 	$(GPU_PYTHON) -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'no GPU')"
 	mkdir -p gpu-check
 	$(GPU_PYTHON) -m repro doctor > gpu-check/doctor.txt
-	$(GPU_PYTHON) -m pytest --junitxml gpu-check/tests.xml tests/ops tests/games tests/api \
-		-k "(cuda or replayed) and not emulated"; tests=$$?; \
+	$(GPU_PYTHON) -m pytest --junitxml gpu-check/tests.xml tests/ops tests/games tests/train tests/api \
+		-k "cuda and not emulated"; tests=$$?; \
 	$(GPU_PYTHON) -m repro bench --device cuda --no-compile --json > gpu-check/bench.json && exit $$tests
 
 install: $(INSTALLED)

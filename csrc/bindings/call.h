@@ -64,7 +64,8 @@ inline py::object result_of(py::handle of, py::handle method) {
 }
 
 inline std::unique_ptr<Backend> backend_of(py::handle tensor) {
-  if (attribute(tensor, host().is_cpu).ptr() == Py_True) return backend_for(kNone, nullptr, threads);
+  if (attribute(tensor, host().is_cpu).ptr() == Py_True)
+    return backend_for(kNone, nullptr, threads);
   const int device = integer(result_of(tensor, host().get_device));
   return backend_for(device, reinterpret_cast<void*>(integer(host().stream(device))), threads);
 }
@@ -134,7 +135,8 @@ class Call {
     const Needs needs = backend->needs(job);
     py::object tape = py::none(), workspace = allocate(needs.workspace);
     if (needs.tape && args.work.backward) {
-      tape = py::reinterpret_borrow<py::object>(checked<uint8_t>("tape", {needs.tape + kLineBytes}));
+      tape =
+          py::reinterpret_borrow<py::object>(checked<uint8_t>("tape", {needs.tape + kLineBytes}));
     } else {
       tape = allocate(needs.tape);
     }

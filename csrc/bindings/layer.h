@@ -72,14 +72,15 @@ class LayerCall : public Call {
   RecurrenceShape recurrence(int64_t max_len, bool has_start) const {
     const Place embedding = place("embedding");
     const AffineShape recurrent = affine("w_hh", "b_hh");
-    const RecurrenceShape s{CellKind(in_range(number("cell"), "cell", 0, int(CellKind::kRnn))),
-                            in_range(max_len, "max_len", 1, kMaxLength),
-                            in_range(recurrent.inputs, "the hidden size", 1, kMaxHidden),
-                            in_range(embedding.rows - has_start, "the alphabet size", 1, kMaxAlphabet),
-                            int(embedding.rows),
-                            embedding.offset,
-                            affine("input.weight", "input.bias"),
-                            recurrent};
+    const RecurrenceShape s{
+        CellKind(in_range(number("cell"), "cell", 0, int(CellKind::kRnn))),
+        in_range(max_len, "max_len", 1, kMaxLength),
+        in_range(recurrent.inputs, "the hidden size", 1, kMaxHidden),
+        in_range(embedding.rows - has_start, "the alphabet size", 1, kMaxAlphabet),
+        int(embedding.rows),
+        embedding.offset,
+        affine("input.weight", "input.bias"),
+        recurrent};
     const int gates = sizes_of(s.cell).gates * s.hidden;
     require(s.input.inputs == embedding.columns && s.input.outputs == gates, "input.weight");
     require(recurrent.outputs == gates, "w_hh");

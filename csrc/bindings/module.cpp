@@ -28,10 +28,10 @@ void check_faults(py::handle like) {
 
 PYBIND11_MODULE(repro_kernels, m) {
   const std::pair<const char*, py::object (*)(const py::kwargs&)> ops[] = {
-      {"uniform", uniform}, {"sample_episodes", sample_episodes},
-      {"linear", linear},   {"encode", encode},
+      {"uniform", uniform},     {"sample_episodes", sample_episodes},
+      {"linear", linear},       {"encode", encode},
       {"send", bindings::send}, {"receive", receive},
-      {"choose", choose},   {"update", update}};
+      {"choose", choose},       {"update", update}};
   for (const auto& [name, op] : ops) m.def(name, op);
   py::class_<Program>(m, "Program", py::module_local())
       .def(py::init())

@@ -23,16 +23,16 @@ inline py::object sample_episodes(const py::kwargs& arguments) {
   constexpr int kMaxDistractors = 1023, kMaxCategories = 4096;
   Call c(arguments, "keys", 2);
   const int R = c.runs, B = in_range(c.size("pictures", 3, 1), "the batch size", 1, kMaxBatch);
-  const int K = in_range(c.size("pictures", 3, 2) - 2, "the number of distractors", 1, kMaxDistractors);
+  const int K =
+      in_range(c.size("pictures", 3, 2) - 2, "the number of distractors", 1, kMaxDistractors);
   const int C = in_range(c.size("members", 3, 1), "the number of categories", 2, kMaxCategories);
   const int M = in_range(c.size("members", 3, 2), "the largest category's size", 1, 1 << 24);
-  return c.run(EpisodeArgs{in_parts(R, B, 1 << 10), K, C, M, c.number("purpose"),
-                           c.read<int64_t>("keys", {R, 2}), c.read<int64_t>("step", {}),
-                           c.read<float>("target_weights", {R, C}),
-                           c.read<float>("distractor_weights", {R, C, C}),
-                           c.read<int32_t>("members", {R, C, M}), c.read<int32_t>("sizes", {R, C}),
-                           c.write<int64_t>("categories", {R, B, 1 + K}),
-                           c.write<int64_t>("pictures", {R, B, 2 + K})});
+  return c.run(EpisodeArgs{
+      in_parts(R, B, 1 << 10), K, C, M, c.number("purpose"), c.read<int64_t>("keys", {R, 2}),
+      c.read<int64_t>("step", {}), c.read<float>("target_weights", {R, C}),
+      c.read<float>("distractor_weights", {R, C, C}), c.read<int32_t>("members", {R, C, M}),
+      c.read<int32_t>("sizes", {R, C}), c.write<int64_t>("categories", {R, B, 1 + K}),
+      c.write<int64_t>("pictures", {R, B, 2 + K})});
 }
 
 inline py::object linear(const py::kwargs& arguments) {
@@ -53,7 +53,8 @@ inline py::object encode(const py::kwargs& arguments) {
   EncodeArgs a{};
   a.patch = c.affine("patch.weight", "patch.bias"), a.block = c.affine("block");
   a.out = c.affine("out");
-  a.scale = c.vector("norm.scale", a.block.outputs), a.shift = c.vector("norm.shift", a.block.outputs);
+  a.scale = c.vector("norm.scale", a.block.outputs),
+  a.shift = c.vector("norm.shift", a.block.outputs);
   c.require(a.patch.inputs == kPatchBytes, "patch.weight");
   c.require(a.block.inputs == kPatchesPerBlock * a.patch.outputs, "block");
   const int64_t R = c.runs, B = c.size("pictures", 2, 1), blocks = a.out.inputs / a.block.outputs;
@@ -111,7 +112,8 @@ inline py::object send(const py::kwargs& arguments) {
   } else {
     a.uniforms = c.read_if<float>("uniforms", {R, B, T});
     a.given = c.read_if<int64_t>("given", {R, B, T});
-    a.symbols = c.write<int64_t>("symbols", {R, B, T}), a.lengths = c.write<int64_t>("lengths", {R, B});
+    a.symbols = c.write<int64_t>("symbols", {R, B, T}),
+    a.lengths = c.write<int64_t>("lengths", {R, B});
     a.log_prob = c.write<float>("log_prob", {R, B}), a.entropy = c.write<float>("entropy", {R, B});
     a.policy = c.write_if<float>("policy", {R, B, T, V});
   }
@@ -146,7 +148,8 @@ inline py::object receive(const py::kwargs& arguments) {
       a.entropy = c.write<float>("entropy", each), a.choice = c.write<int64_t>("choice", each);
     }
   } else if (c.has("candidates")) {
-    const int64_t K = in_range(c.size("candidates", 4, 2), "the number of candidates", 1, kMaxWidth);
+    const int64_t K =
+        in_range(c.size("candidates", 4, 2), "the number of candidates", 1, kMaxWidth);
     a.candidate_count = K;
     a.candidates = c.read<float>("candidates", {R, B, K, H});
     a.d_candidates = c.write_if<float>("d_candidates", {R, B, K, H});

@@ -103,12 +103,12 @@ struct SendArgs {
   Attributes attributes;
   int width;
   bool force_end;
-  const int64_t* objects;  // [R, B, attributes]
-  const float* x;          // [R, B, width]
-  const float* uniforms;   // [R, B, T] or null
-  const int64_t* given;    // [R, B, T] or null; without either, the argmax
-  int64_t* symbols;        // [R, B, T] end marks after the message
-  int64_t* lengths;        // [R, B]
+  const int64_t* objects;     // [R, B, attributes]
+  const float* x;             // [R, B, width]
+  const float* uniforms;      // [R, B, T] or null
+  const int64_t* given;       // [R, B, T] or null; without either, the argmax
+  int64_t* symbols;           // [R, B, T] end marks after the message
+  int64_t* lengths;           // [R, B]
   float *log_prob, *entropy;  // [R, B] summed over steps
   float* policy;              // [R, B, T, V] log-probabilities, zeroed by the caller; or null
   const float *d_log_prob, *d_entropy, *d_policy;  // any may be null
@@ -141,10 +141,10 @@ struct ReceiveArgs {
 
 struct ChooseArgs {
   Work work;
-  int options, draws;     // V, D
-  const float* logits;    // [R, B, V]
-  const float* uniforms;  // [R, B, D], or null for the argmax
-  int64_t* symbols;       // [R, B, D]
+  int options, draws;                 // V, D
+  const float* logits;                // [R, B, V]
+  const float* uniforms;              // [R, B, D], or null for the argmax
+  int64_t* symbols;                   // [R, B, D]
   float *policy, *entropy;            // [R, B, V] log-probabilities, [R, B]; read going backward
   const float *d_policy, *d_entropy;  // either may be null
   float* d_logits;
@@ -154,8 +154,8 @@ struct ChooseArgs {
 struct UpdateArgs {
   Work work;  // its batch counts weights
   const int64_t* step;
-  const float *rate, *clip;        // [R]
-  const float* gradient;           // [R, weights], as are the rest
+  const float *rate, *clip;  // [R]
+  const float* gradient;     // [R, weights], as are the rest
   float *weights, *mean, *square;
 };
 

@@ -2,7 +2,8 @@
 //
 // An additive cell's gates are the input's term plus the recurrent one, through the logistic
 // function or, for gate kTanh, through tanh. It gets them so, since a pass of their own is quicker.
-// Another cell gets both terms, and leaves kKept values for its backward pass in the second's place.
+// Another cell gets both terms, and leaves kKept values for its backward pass in the second's
+// place.
 #pragma once
 
 #include "common/args.h"
@@ -39,7 +40,8 @@ struct Lstm {
 };
 
 struct Gru {
-  static constexpr int kGates = 3, kKept = 4, kTanh = kNone;  // reset, update, the candidate's sum; the candidate
+  static constexpr int kGates = 3, kKept = 4,
+                       kTanh = kNone;  // reset, update, the candidate's sum; the candidate
   static constexpr bool kAdditive = false, kHasC = false;
 
   template <class Math, class Vec>

@@ -7,8 +7,8 @@
 //   down_columns(rows, columns, body(i, lanes))             the same, for narrow rows
 //   sum(rows, columns, value(i, lanes), finish(lanes, total))
 //   scatter(rows, columns, target(i), value(i, lanes))      adds to rows, in the order of i
-//   compact(count, key(i), place(i, slot, is_first))        numbers the items whose key is not kNone
-//   prepare(operand, values, transposed)                    readies weights for `multiply`
+//   compact(count, key(i), place(i, slot, is_first))        numbers the items whose key is not
+//   kNone prepare(operand, values, transposed)                    readies weights for `multiply`
 //   multiply(rows, left, operand, start, out)               out(i) = start(i) + left(i) operand
 //   accumulate(depth, left, m, right, n, out)               out += left' right
 //   expect(start, end)                                      a hint of the memory needed next

@@ -4,10 +4,10 @@
 
 #include "cpu/backend.h"
 
-#define REPRO_DECLARE_BUILD(name)            \
-  namespace name {                           \
-  extern const Kernels kKernels;             \
-  extern const Products kExact, kRounded;    \
+#define REPRO_DECLARE_BUILD(name)         \
+  namespace name {                        \
+  extern const Kernels kKernels;          \
+  extern const Products kExact, kRounded; \
   }
 
 namespace repro::cpu {

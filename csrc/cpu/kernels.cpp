@@ -14,7 +14,8 @@ Memory measure_job(const Job& job) {
 }
 
 bool has_phase(const Job& job, int phase) {
-  return std::visit([=](const auto& a) { return KernelFor<decltype(a)>::has_phase(a, phase); }, job);
+  return std::visit([=](const auto& a) { return KernelFor<decltype(a)>::has_phase(a, phase); },
+                    job);
 }
 
 Fault run_phase(const Job& job, int phase, Task task, Memory memory, const Products& products) {

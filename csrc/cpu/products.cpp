@@ -53,7 +53,8 @@ REPRO_INLINE void tile(const float* left, const float* right, int words, int row
     unrolled(kEachVector, [&](auto v) { b[v] = load(right + v * kLanes); });
     unrolled(kEachRow, [&](auto r) {
       const Vec a = splat(left[kTransposed ? r : r * kRowWords]);
-      unrolled(kEachVector, [&](auto v) { sums[r][v] = Format::multiply_add(sums[r][v], a, b[v]); });
+      unrolled(kEachVector,
+               [&](auto v) { sums[r][v] = Format::multiply_add(sums[r][v], a, b[v]); });
     });
     ahead += stride, right += kVectors * kLanes, left += kTransposed ? kStrip : 1;
   }
@@ -82,8 +83,8 @@ REPRO_INLINE void tile(const float* left, const float* right, int words, int row
 }
 
 template <class Format, int kVectors, bool kTransposed>
-__attribute__((noinline, flatten)) void panel(const float* left, const float* right, int words, int rows,
-                                     Destination to) {
+__attribute__((noinline, flatten)) void panel(const float* left, const float* right, int words,
+                                              int rows, Destination to) {
   constexpr int kRows = kTileRows[kVectors];
   for (int i = 0; i < rows; i += kRows) {
     const float* a =
@@ -199,8 +200,9 @@ void prepare(const Operand& operand, const float* values, bool transposed) {
     const int64_t width = round_up(columns, kLanes);
     if (!transposed) {
       const ConstMatrix rows{values + first, operand.columns};
-      return pack_across<Format>(rows, depth, columns,
-                                 [=](int word, int column) { return packed + word * width + column; });
+      return pack_across<Format>(rows, depth, columns, [=](int word, int column) {
+        return packed + word * width + column;
+      });
     }
     for (int column = 0; column < columns; column += kLanes) {
       for (int64_t word = 0; word < words; word += kLanes) {
@@ -232,13 +234,15 @@ void multiply(int rows, const T* const* left, const Operand& right, const float*
     pack_along<Format>([=](int i) { return left[i] + from; }, rows, depth, packing);
     for_each_panel(right.columns, [&](int first, int columns) {
       const float* packed = right.data + first * all_words + done * round_up(columns, kLanes);
-      any_panel<Format, false>(packing, packed, words, rows, {start, out, first, columns, &aids.upcoming});
+      any_panel<Format, false>(packing, packed, words, rows,
+                               {start, out, first, columns, &aids.upcoming});
     });
   }
 }
 
 template <class Format, class T>
-void accumulate(int depth, const T* const* left, int m, const float* const* right, int n, float* out, Aids& aids) {
+void accumulate(int depth, const T* const* left, int m, const float* const* right, int n,
+                float* out, Aids& aids) {
   float* packing = aids.packing;
   const int words = groups_of(depth, Format::kDepth);
   float *strips = packing + kPanelWords, *out_rows[kStripsAtOnce * kStrip];
@@ -246,15 +250,16 @@ void accumulate(int depth, const T* const* left, int m, const float* const* righ
     const int rows = std::min(kStripsAtOnce * kStrip, m - done);
     for (int i = 0; i < rows; ++i) out_rows[i] = out + int64_t{done + i} * n;
     for (int i = 0; i < rows; i += kStrip) {
-      pack_across<Format>([=](int k) { return left[k] + done + i; }, depth,
-                          std::min(kStrip, rows - i),
-                          [=](int word, int at) { return strips + i * words + word * kStrip + at; });
+      pack_across<Format>(
+          [=](int k) { return left[k] + done + i; }, depth, std::min(kStrip, rows - i),
+          [=](int word, int at) { return strips + i * words + word * kStrip + at; });
     }
     for_each_panel(n, [&](int first, int columns) {
       const int width = round_up(columns, kLanes);
       pack_across<Format>([=](int k) { return right[k] + first; }, depth, columns,
                           [=](int word, int at) { return packing + word * width + at; });
-      any_panel<Format, true>(strips, packing, words, rows, {out_rows, out_rows, first, columns, &aids.upcoming});
+      any_panel<Format, true>(strips, packing, words, rows,
+                              {out_rows, out_rows, first, columns, &aids.upcoming});
     });
   }
 }

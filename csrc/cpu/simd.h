@@ -72,7 +72,8 @@ struct Lanes {
   REPRO_INLINE Vec load(const uint8_t* row) const {
     const uint8_t* at = row + column;
 #if defined(__AVX512F__)
-    const auto wide = _mm512_maskz_cvtepu8_epi32(0xFFFF, kWhole ? _mm_loadu_epi8(at) : _mm_maskz_loadu_epi8(mask(), at));
+    const auto wide = _mm512_maskz_cvtepu8_epi32(
+        0xFFFF, kWhole ? _mm_loadu_epi8(at) : _mm_maskz_loadu_epi8(mask(), at));
 #elif defined(__AVX2__)
     const auto wide = _mm256_cvtepu8_epi32(_mm_loadu_si64(at));
 #else

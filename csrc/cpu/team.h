@@ -14,7 +14,10 @@ class Team {
   using Vec = REPRO_ISA::Vec;
   using Math = REPRO_ISA::Math;
 
-  Team(const Products& products, Scratch& scratch) : products_(products), scratch_(scratch), aids_{scratch.packing.at_least<float>(kPackingWords), {}} {}
+  Team(const Products& products, Scratch& scratch)
+      : products_(products),
+        scratch_(scratch),
+        aids_{scratch.packing.at_least<float>(kPackingWords), {}} {}
 
   Fault fault = kNoFault;
   void report(Fault found) { fault = found; }

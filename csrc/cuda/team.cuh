@@ -28,7 +28,9 @@ struct Math {
   static REPRO_SHARED_FN float log(float x) { return logf(x); }
   static REPRO_SHARED_FN float sigmoid(float x) { return 1.0f / (1.0f + expf(-x)); }
   static REPRO_SHARED_FN float tanh(float x) { return tanhf(x); }
-  static REPRO_SHARED_FN float squash(float x, float slope) { return slope == 2 ? tanh(x) : sigmoid(x); }
+  static REPRO_SHARED_FN float squash(float x, float slope) {
+    return slope == 2 ? tanh(x) : sigmoid(x);
+  }
 };
 
 struct Lane {

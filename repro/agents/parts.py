@@ -75,7 +75,7 @@ class Linear(Layer):
         require_shape("a Linear's input", x, self.runs, "batch", *x.shape[2:-1], self.inputs)
         if x.dim() == 3:
             return linear(self.flat, x, self.spec)
-        return linear(self.flat, x.flatten(1, -2), self.spec).unflatten(1, x.shape[1:-1])
+        return linear(self.flat, x.flatten(1, -2), self.spec).view(*x.shape[:-1], -1)
 
 
 class SlowCopy(Part):
@@ -88,7 +88,7 @@ class SlowCopy(Part):
         layers = (part for part in original.modules() if isinstance(part, Layer))
         frozen = {id(layer): layer for layer in layers if not layer.flat.requires_grad}
         self.copy, self._decay = copy.deepcopy(original, frozen), decay  # those are shared
-        self._pairs = [
+        self._pairs: list[tuple[Layer, Any]] = [
             (own, theirs)
             for own, theirs in zip(self.copy.modules(), original.modules(), strict=True)
             if isinstance(own, Layer) and own.flat.requires_grad

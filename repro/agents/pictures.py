@@ -18,7 +18,7 @@ Pictures = Callable[[], Tensor]  # loads bytes [N, side, side, 3]; equal ones ar
 
 _BYTES_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 26}
 _TABLES_KEPT = 8
-_tables: OrderedDict[Hashable, Tensor] = OrderedDict()
+_tables: OrderedDict[object, Tensor] = OrderedDict()
 
 
 class PictureEncoder(Layer):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from repro.agents import Layer, Message
 from repro.data.images import read_image, square_pixels
 from repro.errors import InputError
-from repro.games.signaling.game import agents_for
+from repro.games.signaling.game import AGENTS, agents_for
 from repro.games.signaling.settings import SignalingSettings
 from repro.ops.backend import Engine
 from repro.ops.send import END
@@ -27,8 +28,8 @@ class Agents:
 
     def __init__(self, settings: SignalingSettings, weights: Mapping[str, Tensor]) -> None:
         self._settings, engine = settings, Engine(torch.device("cpu"), "reference")
-        agents = nn.ModuleDict(zip(("sender", "receiver"), agents_for(settings), strict=True))
-        for name, layer in agents.named_modules():
+        agents: dict[str, Any] = dict(zip(AGENTS, agents_for(settings), strict=True))
+        for name, layer in nn.ModuleDict(agents).named_modules():
             if isinstance(layer, Layer):
                 own = (weights[f"{name}.{weight}"].flatten() for weight in layer.layout.weights)
                 layer.flat = nn.Parameter(torch.cat(list(own))[None], requires_grad=False)

@@ -49,8 +49,8 @@ class FusedSpeaker(nn.Module):
             uniforms = torch.rand(1, len(h0), self.max_len, device=h0.device)
         with torch.autocast(h0.device.type, enabled=False):
             backend = _backend(h0.device, dtype)
-            weights = self.embedding.weight, cell.weight_ih.T, cell.bias_ih, cell.weight_hh.T
-            weights += cell.bias_hh, self.out.weight.T, self.out.bias
+            recurrent = cell.weight_ih.T, cell.bias_ih, cell.weight_hh.T, cell.bias_hh
+            weights = self.embedding.weight, *recurrent, self.out.weight.T, self.out.bias
             flat = torch.cat([weight.flatten() for weight in weights])[None]
             state = h0 if c0 is None else torch.cat([h0, c0], dim=1)
             if backend == "native":

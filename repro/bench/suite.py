@@ -156,7 +156,7 @@ class _Suite:
     def ours(self, case: Case, runs: int, slot: str, cores: int = 0) -> tuple[Timer, int]:
         """As a study would train them: in cohorts of its size, and on a CPU one on each core."""
         with one_thread():
-            largest = cohort_size(footprint(case.run, self._engine), self._device)
+            largest = cohort_size(footprint(case.run, self._engine), self._engine)
         if runs == 1 or self._device.type != "cpu":
             size = min(runs, largest)
             return timer(case.ours(size), self._device, size, ours=self._cores), size

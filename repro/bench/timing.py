@@ -55,7 +55,7 @@ class Crew(ExitStack):
         self._members = [self.enter_context(ProcessPoolExecutor(1, spawn)) for _ in range(cores)]
 
     def timer(self, name: str, make: Callable[[], Call], runs: int, cores: int) -> Timer:
-        """Each of `cores` processes makes a call that does `runs` runs' work. The slowest counts."""
+        """Each of `cores` processes does the work of `runs` runs. The slowest counts."""
         members = self._members[:cores]
         for made in [member.submit(_make, name, make) for member in members]:
             made.result()

@@ -42,7 +42,9 @@ def agreement(comparisons: Sequence[Comparison]) -> Chart:
 def learning_curves(results: Results) -> Iterator[Chart]:
     runs, axes, main = results.tabulated, results.axes, results.main
     histories = {r.id: r.outcome.epochs.get(main.metric, []) for r in results.records}
-    curves = pd.DataFrame({run: pd.Series(history, dtype=float) for run, history in histories.items()})
+    curves = pd.DataFrame(
+        {run: pd.Series(history, dtype=float) for run, history in histories.items()}
+    )
     varied = [axis for axis in axes if runs[axis].nunique() > 1] or ["profile"]
     figure, grid = panels(len(varied))
     for name, panel in zip(varied, grid, strict=True):

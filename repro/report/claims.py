@@ -39,7 +39,9 @@ def papers_claims(results: Results) -> Iterator[Item]:
 
 def claims_of(results: Results) -> list[Claim]:
     return [
-        Claim(own.number, own.text, [part for test in own.effects for part in _parts(results, test)])
+        Claim(
+            own.number, own.text, [part for test in own.effects for part in _parts(results, test)]
+        )
         for own in results.paper.claims
         if (own.study or results.records[0].game) == results.study
     ]
@@ -82,7 +84,9 @@ def _parts(results: Results, test: Test) -> Iterator[Part]:
             for first, second in product(_groups(runs, test.of), _groups(runs, test.less)):
                 if first != second:
                     found = _difference(results, runs, test, first, second)
-                    yield Part(f"{test.difference}: {first} less {second}{among}", found, test.claimed)
+                    yield Part(
+                        f"{test.difference}: {first} less {second}{among}", found, test.claimed
+                    )
         case Contrast():
             (more,), (less,) = (_parts(results, side) for side in test.contrast)
             found = statistics.difference(more.estimate, less.estimate)
@@ -100,7 +104,10 @@ def _difference(results: Results, runs: pd.DataFrame, test: Difference, *words: 
     sides = [select(runs, group) for group in groups]
     if not test.paired or metric == "cvg" or metric in results.paper.correlations:
         return statistics.difference(*(results.estimate(side, metric) for side in sides))
-    shared = ["seed", *(name for name in results.paper.design if all(name not in g for g in groups))]
+    shared = [
+        "seed",
+        *(name for name in results.paper.design if all(name not in g for g in groups)),
+    ]
     first, second = (
         side.assign(value=converged_values(side, metric)).groupby(shared)["value"].mean()
         for side in sides

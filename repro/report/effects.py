@@ -31,7 +31,11 @@ def effects(results: Results) -> Iterator[Item]:
         return
     columns = ["change", "metric", "effect", "low", "high", "n"]
     yield Table("effects", "The effect of each setting", pd.DataFrame(rows, columns=columns))
-    rule = ("both converged", "; cvg is a difference of ratios") if has_rule else ("neither failed", "")
+    rule = (
+        ("both converged", "; cvg is a difference of ratios")
+        if has_rule
+        else ("neither failed", "")
+    )
     yield Note(_NOTE.format(*rule))
 
 

@@ -52,7 +52,5 @@ class Findings:
     galleries: Sequence[Gallery] = ()
 
 
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"

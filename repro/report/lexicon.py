@@ -28,7 +28,7 @@ def best_runs_language(results: Results) -> Iterator[Chart | Gallery]:
     scores = converged_values(results.runs, main.metric).dropna()
     if scores.empty:
         return
-    best = results.runs["id"][scores.idxmax()]
+    best = results.runs["id"][scores.index].iloc[scores.argmax()]
     record = next(record for record in results.records if record.id == best)
     if language := record.outcome.lexicon:
         highest = f"{main.label or main.metric}, {scores.max():.3f}"
@@ -39,7 +39,11 @@ def best_runs_language(results: Results) -> Iterator[Chart | Gallery]:
 
 def _has_the_sheets_pictures(record: Record) -> bool:
     settings = record.settings
-    return record.game == "signaling" and not settings.get("pictures") and settings.get("values", 2) == 2
+    return (
+        record.game == "signaling"
+        and not settings.get("pictures")
+        and settings.get("values", 2) == 2
+    )
 
 
 def gallery(lexicon: Lexicon, run: str, illustrated: bool = True) -> Gallery:

@@ -39,7 +39,9 @@ DERIVED: dict[str, Callable[[Sequence[Record], pd.DataFrame], pd.DataFrame]] = {
 def results_of(records: Sequence[Record]) -> Results:
     paper = paper_of(records[0].game)
     table = table_of(records, paper)
-    return Results(records, paper, DERIVED[paper.derived](records, table) if paper.derived else table)
+    return Results(
+        records, paper, DERIVED[paper.derived](records, table) if paper.derived else table
+    )
 
 
 def findings_of(records: Sequence[Record]) -> Findings:
@@ -48,7 +50,11 @@ def findings_of(records: Sequence[Record]) -> Findings:
     items = [item for name in layout.show for item in PIECES[name](results)]
     lines = [item for item in items if isinstance(item, Headline)]
     outcomes = [outcomes_line(results.runs, paper.success)] if paper.trains else []
-    headline = [*(h.text for h in lines if h.leads), *outcomes, *(h.text for h in lines if not h.leads)]
+    headline = [
+        *(h.text for h in lines if h.leads),
+        *outcomes,
+        *(h.text for h in lines if not h.leads),
+    ]
     notes = [*paper.notes, *layout.notes, *(item.text for item in items if isinstance(item, Note))]
     return Findings(
         headline=" ".join(headline),

@@ -16,7 +16,10 @@ def summary(results: Results) -> Iterator[Item]:
     has_rule, rows = results.paper.success is not None, []
     for values, cell in runs.groupby(axes) if axes else [((), runs)]:
         # As text, or a small learning rate would be rounded to 0.000.
-        row: dict[str, object] = {**dict(zip(axes, map(str, values), strict=True)), "runs": len(cell)}
+        row: dict[str, object] = {
+            **dict(zip(axes, map(str, values), strict=True)),
+            "runs": len(cell),
+        }
         if has_rule:
             row["cvg"] = results.estimate(cell, "cvg").value
             row[f"{main}, all runs"] = cell.reindex(columns=[main])[main].mean()

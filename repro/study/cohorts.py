@@ -10,6 +10,7 @@ from pathlib import Path
 import joblib
 import torch
 
+from repro.ops.backend import Engine
 from repro.train.cost import Footprint
 from repro.train.run import Run
 
@@ -20,7 +21,10 @@ MEMORY_SHARE = 0.6
 _CPU_STEP_BYTES = 12_000_000
 
 
-def cohort_size(cost: Footprint, device: torch.device) -> int:
+def cohort_size(cost: Footprint, engine: Engine) -> int:
+    device = engine.device
+    if device.type == "cpu" and engine.backend == "reference":
+        return 1  # torch's products round differently with the number of runs
     fitting = (memory_budget(device) - cost.shared) // max(cost.each, 1)
     if device.type == "cpu":
         fitting = min(fitting // core_count(), _CPU_STEP_BYTES // max(cost.step, 1))

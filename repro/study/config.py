@@ -154,7 +154,8 @@ def _problems(config: Config, game: type[Game]) -> Iterator[str]:
             yield f"exclude: {key} is not an axis"
         for key, value in rule.items():
             # A misspelt value would match nothing, and so silently exclude nothing.
+            kind: Any = known[key].annotation
             try:
-                TypeAdapter(known[key].annotation).validate_python(value, strict=True)
+                TypeAdapter(kind).validate_python(value, strict=True)
             except ValidationError as error:
                 yield f"exclude: {key}: {explain(error)}"

@@ -73,14 +73,14 @@ def _converted(run: Run, path: Path, backend: Backend) -> Checkpoint:
     if run.game is Zipf:
         trainer |= by_layer(old["mean"], "mean.")
         game |= {"baseline.recent": old["total_cost"].view(1), "baseline.batches": _count(step)}
-        metrics, success = ("accuracy", "weighted_accuracy", "l_type", "l_token"), "accuracy"
+        metrics, success = ["accuracy", "weighted_accuracy", "l_type", "l_token"], "accuracy"
     else:
         game |= _signaling_buffers(old, step)
         if run.settings.kl_weight:
             slow = by_layer(old["slow_weights"], "slow.copy.")
             game |= {n.replace("sender.", ""): w for n, w in slow.items() if "sender." in n}
             game["slow.started"] = _count(1)
-        metrics, success = Metrics._fields, "ce"
+        metrics, success = [*Metrics._fields], "ce"
     reported = game | by_layer(old["reported_weights"]) | _moments(old.get("reported_moments"))
 
     logged, log = ["loss", success, "length", "entropy"], old["log"]

@@ -111,7 +111,7 @@ class _Planner:
         shapes = {run.cohort_key for run in unfinished.values()}
         whole = form_cohorts(
             [run for run in runs if run.cohort_key in shapes],
-            lambda run: cohort_size(self._footprint(run), self._engine.device),
+            lambda run: cohort_size(self._footprint(run), self._engine),
             at_least,
         )
         return [

@@ -61,7 +61,7 @@ class WorkerProcess:
         told: object = None
         while True:
             if told != (told := (context.stop.is_set(), context.threads())):
-                self._send("state", *told)  # type: ignore[misc]
+                self._send("state", *told)
             match self._next():
                 case "steps", steps:
                     context.on_steps(steps)

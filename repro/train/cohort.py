@@ -45,7 +45,9 @@ class Cohort:
         self.descents = {name: optimiser.start(name, p, rates) for name, p in learning.items()}
         # Held weakly: a cycle would keep a finished cohort's graph, and its memory, alive.
         step = partial(Cohort._take_step, weakref.proxy(self))
-        self._step = Recorded(step, self.game) if engine.native_cpu else Replayed(step, engine.device)
+        self._step = (
+            Recorded(step, self.game) if engine.native_cpu else Replayed(step, engine.device)
+        )
 
     def take_steps(self, first: int, count: int) -> None:
         if not self.game.training:

@@ -17,6 +17,7 @@ from repro.train.run import Run
 _LARGEST_CPU_BATCH = 256  # costs grow in proportion, and large batches take seconds a step
 _TIMING_SECONDS = 0.04
 _SLOW_STEP_SECONDS = 0.3
+_LONGEST_WARM_UP_SECONDS = 5.0
 _GPU_WARM_UP_STEPS = 6  # past a graph's capture
 
 
@@ -35,10 +36,10 @@ def footprint(run: Run, engine: Engine) -> Footprint:
     held, theirs = _storages(cohort), _storages(other)
     shared = sum(size for address, size in held.items() if address in theirs)
     learning = sum(descent.weights.nbytes for descent in cohort.descents.values())
-    started = time.perf_counter()
     with _PeakMemory(held) as stepping:
-        cohort.take_steps(0, 1)
-    seconds = time.perf_counter() - started
+        seconds = _seconds_of_a_step(cohort)
+    if seconds < _LONGEST_WARM_UP_SECONDS:  # a first step also imports things
+        seconds = _seconds_of_a_step(other)
     with _PeakMemory(held) as evaluating:
         if seconds < _SLOW_STEP_SECONDS:  # or it could take many minutes
             cohort.evaluate(0)
@@ -62,6 +63,12 @@ def step_seconds(runs: Sequence[Run], engine: Engine, known: Footprint) -> float
         wait_for(engine.device)
         taken += 1
     return spent / taken * scale
+
+
+def _seconds_of_a_step(cohort: Cohort) -> float:
+    started = time.perf_counter()
+    cohort.take_steps(0, 1)
+    return time.perf_counter() - started
 
 
 def _for_timing(runs: Sequence[Run], engine: Engine) -> Cohort:

@@ -58,7 +58,9 @@ def _forward(
         return all_at_once(single, state, inputs)
     outputs = []
     for run in range(runs):
-        own = {name: _aligned(tensor[run]) for name, tensor in state.items()}
+        own = {name: _aligned(weights[run]) for name, weights in stacked.named_parameters()}
+        # Copies, since autograd may keep a buffer, and the next run's is written beside it.
+        own |= {name: buffer[run].clone() for name, buffer in stacked.named_buffers()}
         seed(run)
         given = tree_map_only(Tensor, lambda x, run=run: _aligned(x[run]), inputs)  # type: ignore[misc]
         outputs.append(functional_call(single, own, *given))

@@ -86,7 +86,7 @@ def _same(before: list[object], after: list[object]) -> bool:
 
 class _Recorder(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.is_refused, self._bytes = False, 0
         self._calls: list[Call] = []
         self._begin_program()
@@ -109,7 +109,10 @@ class _Recorder(TorchDispatchMode):
         return result
 
     def _note(self, op: Any, args: Any, kwargs: Any, result: Any) -> None:
-        name, (inputs, outputs) = op.overloadpacket.__name__, map(_tensors, ([args, kwargs], result))
+        name, (inputs, outputs) = (
+            op.overloadpacket.__name__,
+            map(_tensors, ([args, kwargs], result)),
+        )
         is_dense = all(tensor.layout == torch.strided for tensor in inputs + outputs)
         if name == "lift_fresh" or _has_unfixed_effects(op, name, inputs) or not is_dense:
             return self.refuse()

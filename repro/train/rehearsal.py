@@ -48,7 +48,7 @@ def rehearse(run: Run, backend: Backend) -> None:
 
 
 def _global_generators() -> bytes:
-    return pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
+    return pickle.dumps((random.getstate(), np.random.get_state()))
 
 
 def _state(cohort: Cohort) -> dict[str, Tensor]:

@@ -35,7 +35,7 @@ class Run:
         return int(self.settings.epochs * self.settings.steps_per_epoch)
 
     @property
-    def cohort_key(self) -> Hashable:
+    def cohort_key(self) -> tuple[Any, Hashable]:
         return self.game, self.settings.cohort_key()
 
     @cached_property

@@ -14,9 +14,9 @@ from repro.ops.backend import Engine
 from repro.records.store import Store
 from repro.report.registry import results_of
 from repro.report.values import compare
+from repro.report.verdicts import tally
 from repro.train.run import Run
 from tests.train import helpers
-from repro.report.verdicts import tally
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results/compact"

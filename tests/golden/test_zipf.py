@@ -9,14 +9,14 @@ from repro.games.zipf.untrained import untrained_codes
 from repro.language.codes import frequencies, lengths_of, optimal_code
 from repro.ops.backend import Engine
 from repro.records.store import Store
+from repro.report.registry import results_of
 from repro.report.runs import only_converged
 from repro.report.zipf.references import KINDS
 from repro.report.zipf.runs import code_of
 from repro.report.zipf.tables import compare
-from repro.report.registry import results_of
 from repro.train.run import Run
-from tests.train import helpers
 from tests.golden.test_signaling import RESULTS, ROOT
+from tests.train import helpers
 
 REPORTED = pd.read_csv(ROOT / "paper_tables/zipf.csv")
 

@@ -100,7 +100,11 @@ def test_the_patch_encoder_is_two_convolutions():
     norm, leak = nn.BatchNorm2d(5), nn.LeakyReLU(0.2)
     first.weight.data = w["patch.weight"].view(4, 4, 3, 3).permute(3, 2, 0, 1)
     second.weight.data = w["block"].view(2, 2, 3, 5).permute(3, 2, 0, 1)
-    first.bias.data, norm.weight.data, norm.bias.data = w["patch.bias"], w["norm.scale"], w["norm.shift"]
+    first.bias.data, norm.weight.data, norm.bias.data = (
+        w["patch.bias"],
+        w["norm.scale"],
+        w["norm.shift"],
+    )
     pictures = p.integers(256, 6, 16, 16, 3)[0].byte()
     x = nn.Sequential(first, leak, second, norm, leak)(pictures.permute(0, 3, 1, 2) / 255)
     expected = x.permute(0, 2, 3, 1).flatten(1) @ w["out"], norm.running_mean, norm.running_var

@@ -46,7 +46,9 @@ def world(sign):
         rows.append(
             {
                 "seed": seed,
-                **dict(zip(PAPER.design, [regime, *(["no", "yes"][s] for s in switches)], strict=True)),
+                **dict(
+                    zip(PAPER.design, [regime, *(["no", "yes"][s] for s in switches)], strict=True)
+                ),
                 "converged": "no"
                 if (C and B) or rng.random() < 0.5 + sign * (fails - 0.5)
                 else "yes",

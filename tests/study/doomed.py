@@ -9,7 +9,7 @@ import threading
 
 from repro.cli import training  # noqa: F401 (loaded once, by the fork server)
 from repro.cli.main import main
-from repro.study import assignment
+from repro.study import assignment, cohorts
 from repro.train import pace, trainer
 
 _server = multiprocessing.get_context("forkserver")
@@ -37,6 +37,7 @@ def _die():
 def _command(arguments, after_seconds, in_write, environment):
     os.environ.update(environment)
     trainer.SAVE_SECONDS = pace.STRETCH_SECONDS = 0.005
+    cohorts.MAX_COHORT["cpu"] = 2
     execute, fsync, writes = assignment.execute, os.fsync, itertools.count()
 
     def execute_until_the_moment(*plan):

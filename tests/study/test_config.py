@@ -1,11 +1,11 @@
 import pytest
 
 from repro.errors import InputError
+from repro.games.signaling.game import Signaling
 from repro.games.signaling.settings import SignalingSettings
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
 from repro.train.run import Run
-from repro.games.signaling.game import Signaling
 from tests.study.small import STUDY, write_study
 
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from repro.errors import InputError
+from repro.ops.backend import Engine
 from repro.records.store import Store
 from repro.study import cohorts, workers
 from repro.study.config import shipped_studies
@@ -48,9 +49,14 @@ def test_changed_settings_are_refused_beside_old_runs(engine, tmp_path):
 
 
 def test_gpu_cohorts_are_of_one_shape_and_fit_the_free_memory(monkeypatch):
-    runs, cost = load_study(shipped_studies("compact")[0]).runs, Footprint(10**9, 10**7, 5 * 10**7, 1)
+    runs, cost = (
+        load_study(shipped_studies("compact")[0]).runs,
+        Footprint(10**9, 10**7, 5 * 10**7, 1),
+    )
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (8e9, 80e9))
-    formed = cohorts.form_cohorts(runs, lambda _: cohorts.cohort_size(cost, torch.device("cuda")))
+    formed = cohorts.form_cohorts(
+        runs, lambda _: cohorts.cohort_size(cost, Engine(torch.device("cuda"), "native"))
+    )
     assert sorted(run.id for cohort in formed for run in cohort) == sorted(run.id for run in runs)
     assert [cohort[0].seed for cohort in formed] == sorted(cohort[0].seed for cohort in formed)
     for cohort in formed:

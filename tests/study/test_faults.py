@@ -15,11 +15,11 @@ from repro.ops.uniform import uniform
 from repro.records.status import statuses
 from repro.records.store import Store
 from repro.study import plan, training
-from repro.train import trainer
-from repro.train.trainer import Context, Stopped
 from repro.study.assignment import Assignment
 from repro.study.grid import load_study
 from repro.study.training import train_cohort, within_memory
+from repro.train import trainer
+from repro.train.trainer import Context, Stopped
 from tests.study import doomed
 from tests.study.small import outcomes, wait_until, write_study
 

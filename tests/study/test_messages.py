@@ -10,9 +10,9 @@ from repro.analysis.readers import read_language
 from repro.api import InputError, run_study
 from repro.records.store import Store
 from tests.games.zipf.small import SMALL, small_run
-from tests.train.helpers import store_in, train
 from tests.study.small import outcomes, write_study
 from tests.study.test_scale import small
+from tests.train.helpers import store_in, train
 
 ONE_SEED = "seeds=1", "pretraining=none", "learning_rate=0.003"
 

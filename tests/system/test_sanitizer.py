@@ -29,4 +29,6 @@ def test_the_ops_pass_and_a_real_overrun_would_not(tmp_path):
     run(sys.executable, "-c", "from repro.ops.build import *; build(units())", env=environment)
     environment |= {"LD_PRELOAD": " ".join(libraries), "ASAN_OPTIONS": "detect_leaks=0"}
     run(sys.executable, "-m", "pytest", "-q", "--capture=sys", *KERNEL_TESTS, env=environment)
-    assert "AddressSanitizer" in run(sys.executable, "-c", OVERRUN, env=environment, status=1, cwd=ROOT)
+    assert "AddressSanitizer" in run(
+        sys.executable, "-c", OVERRUN, env=environment, status=1, cwd=ROOT
+    )

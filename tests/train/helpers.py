@@ -43,7 +43,9 @@ def gradient_at(cohort, step):
 
 
 def state(cohort):
-    return [tensor.detach() for tensor in [*state_of(cohort.game).values(), *cohort.totals.values()]]
+    return [
+        tensor.detach() for tensor in [*state_of(cohort.game).values(), *cohort.totals.values()]
+    ]
 
 
 def steps_that_agree(runs, engine, records, tolerance):

@@ -33,7 +33,9 @@ def test_a_straight_through_sample_is_one_hot_with_the_relaxed_gradient(choose):
     logits = torch.tensor([[[0, math.log(3)]]], requires_grad=True)
     hard = choose.gumbel(logits, None, hard=True)[0, 0]
     assert hard.tolist() == [0, 1]
-    assert torch.autograd.grad(hard[1], logits)[0][0, 0].tolist() == pytest.approx([-0.1875, 0.1875])
+    assert torch.autograd.grad(hard[1], logits)[0][0, 0].tolist() == pytest.approx(
+        [-0.1875, 0.1875]
+    )
     noisy = choose.gumbel(logits.expand(1, 20_000, 2), draw_of()("noise"), 0.3, hard=True)
     assert noisy[..., 1].mean().item() == pytest.approx(0.75, abs=0.01)
 

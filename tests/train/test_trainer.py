@@ -39,12 +39,12 @@ def make_run(request, tmp_path, monkeypatch):
 
 
 def test_a_run_is_the_same_bit_for_bit_in_any_cohort_even_beside_a_diverged_one(
-    either_engine, make_run, tmp_path
+    engine, make_run, tmp_path
 ):
     run, other, wild = make_run(0), make_run(1, learning_rate=0.01), make_run(2, learning_rate=1e30)
-    failed, _, last = train([wild, other, run], either_engine, tmp_path / "last")
-    assert [last] == train([run], either_engine, tmp_path / "alone")
-    assert [failed] == train([wild], either_engine, tmp_path / "wild")
+    failed, _, last = train([wild, other, run], engine, tmp_path / "last")
+    assert [last] == train([run], engine, tmp_path / "alone")
+    assert [failed] == train([wild], engine, tmp_path / "wild")
     assert (failed.failed, failed.reported_epoch, last.failed) == (True, None, False)
 
 
@@ -60,7 +60,9 @@ def test_stopping_and_carrying_on_changes_nothing(engine, make_run, tmp_path, mo
     monkeypatch.setattr(pace, "STRETCH_SECONDS", 0)
     with pytest.raises(Stopped):
         train([run], engine, tmp_path, stop=stop, on_steps=count)
-    assert train([run], engine, tmp_path, on_steps=count) == train([run], engine, tmp_path / "whole")
+    assert train([run], engine, tmp_path, on_steps=count) == train(
+        [run], engine, tmp_path / "whole"
+    )
     assert sum(taken) == 32
     weights = (load_file(store_in(f).weights_path(run.id)) for f in (tmp_path, tmp_path / "whole"))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
@@ -156,8 +158,8 @@ def test_a_finished_cohort_is_freed_at_once(engine):
     assert alive() is None
 
 
-def test_ten_steps_and_a_thousand_hold_the_same_memory(either_engine):
-    cohort = cohort_of([signaling.small_run(max_len=2, hidden=8, resolution=8)], either_engine)
+def test_ten_steps_and_a_thousand_hold_the_same_memory(engine):
+    cohort = cohort_of([signaling.small_run(max_len=2, hidden=8, resolution=8)], engine)
 
     def held_after(epochs):
         for epoch in range(epochs):

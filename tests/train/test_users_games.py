@@ -27,10 +27,10 @@ def assignment_of(study, out, **settings):
     return Assignment([load_study(study, overrides)], out, "cpu")
 
 
-def test_the_guides_game_runs_as_printed_and_learns(engine, tmp_path):
+def test_the_guides_game_runs_as_printed_and_learns(engine, tmp_path, monkeypatch):
     assert SOURCES["naming"] == (locations.bundled("configs") / "naming.py").read_text()
-    write_guide(tmp_path)
-    done = repro("run", "mine.toml", "--set", "seeds=2", "--device", "cpu", cwd=tmp_path)
+    monkeypatch.chdir(write_guide(tmp_path).parent)
+    done = repro("run", "mine.toml", "--set", "seeds=2", "--device", "cpu")
     assert done.returncode == 0, done.stderr
     runs = pd.read_csv(tmp_path / "out/custom/mine/runs.csv")
     assert len(runs) == 8
@@ -44,7 +44,9 @@ def test_the_guides_game_runs_as_printed_and_learns(engine, tmp_path):
 
 
 def test_a_game_with_modules_of_its_own_learns(engine, tmp_path):
-    (outcome,) = train([guide_run(tmp_path, "pointing", steps_per_epoch=200, batch_size=128)], engine, tmp_path)
+    (outcome,) = train(
+        [guide_run(tmp_path, "pointing", steps_per_epoch=200, batch_size=128)], engine, tmp_path
+    )
     assert outcome.metrics["accuracy"] > 0.6  # chance is 0.25
 
 
@@ -83,7 +85,9 @@ before = torch.get_rng_state()
 print(len(run_study("mine.toml", "out", {BRIEF | {"seeds": 1}}, device="cpu")))
 assert torch.equal(before, torch.get_rng_state())
 """)
-    said = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    said = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
+    )
     assert (said.returncode, said.stdout) == (0, "4\n"), said.stderr
 
 

@@ -11,10 +11,14 @@ class Kernel<Team, ChooseArgs> {
   static REPRO_SHARED_FN bool has_phase(const ChooseArgs&, int phase) { return phase == 1; }
 
   REPRO_SHARED_FN Kernel(const ChooseArgs& args, Task task, Memory& memory)
-      : a(args), task(task), weights_(memory.local.aligned_matrix(a.work.part_size, a.options)),
+      : a(args),
+        task(task),
+        weights_(memory.local.aligned_matrix(a.work.part_size, a.options)),
         totals_(memory.local.array<float>(a.work.part_size)) {}
 
-  REPRO_TEAM_FN void run(Team& team, int) const { a.work.backward ? backward(team) : forward(team); }
+  REPRO_TEAM_FN void run(Team& team, int) const {
+    a.work.backward ? backward(team) : forward(team);
+  }
 
  private:
   REPRO_TEAM_FN void forward(Team& team) const {
@@ -38,8 +42,9 @@ class Kernel<Team, ChooseArgs> {
     } else {
       clear(team, d.data, task.count * V);
     }
-    log_softmax_backward(team, task.count, V, {a.policy + task.first * V, V}, a.entropy + task.first,
-                         offset_or_null(a.d_entropy, task.first), d, totals_);
+    log_softmax_backward(team, task.count, V, {a.policy + task.first * V, V},
+                         a.entropy + task.first, offset_or_null(a.d_entropy, task.first), d,
+                         totals_);
   }
 
   const ChooseArgs& a;

@@ -21,7 +21,8 @@ class Kernel<Team, UniformArgs> {
     const int64_t first = int64_t{task.part} * a.work.part_size;
     const int whole = lesser(task.count, a.count / kPhiloxWords - first);
     float* out = a.out + task.run * a.count;
-    team.for_each(whole, [=](int i) { stream.generate(first + i, out + (first + i) * kPhiloxWords); });
+    team.for_each(whole,
+                  [=](int i) { stream.generate(first + i, out + (first + i) * kPhiloxWords); });
     team.for_each(whole < task.count ? a.count % kPhiloxWords : 0,
                   [&](int i) { out[a.count - 1 - i] = stream.at(a.count - 1 - i); });
   }
@@ -49,17 +50,19 @@ class Kernel<Team, EpisodeArgs> {
     if (phase == 0) return team.for_each(C + 1, [&](int row) { cumulate(row); });
     const UniformStream stream(a.keys + 2 * task.run, *a.step, a.purpose);
     const int64_t first = int64_t{task.part} * a.work.part_size * each_ / kPhiloxWords;
-    team.for_each(groups_of(task.count * each_, kPhiloxWords),
-                  [=, out = uniforms_](int i) { stream.generate(first + i, out + i * kPhiloxWords); });
-    for (int k = 0; k <= K; ++k) team.for_each(task.count, [&](int i) { draw_category(team, i, k); });
+    team.for_each(groups_of(task.count * each_, kPhiloxWords), [=, out = uniforms_](int i) {
+      stream.generate(first + i, out + i * kPhiloxWords);
+    });
+    for (int k = 0; k <= K; ++k)
+      team.for_each(task.count, [&](int i) { draw_category(team, i, k); });
     team.for_each(task.count, [&](int i) { draw_pictures(team, i); });
   }
 
  private:
   // A row for each target's distractors, then the targets' own. No distribution totals zero.
   REPRO_TEAM_FN void cumulate(int row) const {
-    const float* weights =
-        row == C ? a.target_weights + task.run * C : a.distractor_weights + (task.run * C + row) * C;
+    const float* weights = row == C ? a.target_weights + task.run * C
+                                    : a.distractor_weights + (task.run * C + row) * C;
     double total = 0, *out = cumulative_(row);
     bool valid = true;
     for (int i = 0, count = C; i < count; ++i) {
@@ -87,7 +90,8 @@ class Kernel<Team, EpisodeArgs> {
     int64_t* pictures = a.pictures + (task.first + i) * (2 + K);
     for (int k = 0; k < 2 + K; ++k) {
       const int64_t row = task.run * C + categories[k ? k - 1 : 0];
-      const double size = 1 + checked(team, a.sizes[row] - int64_t{1}, a.capacity, kBadCategorySize);
+      const double size =
+          1 + checked(team, a.sizes[row] - int64_t{1}, a.capacity, kBadCategorySize);
       pictures[k] = a.members[row * a.capacity + int(uniforms_[i * each_ + 1 + K + k] * size)];
     }
   }

@@ -11,8 +11,9 @@ class Kernel<Team, EncodeArgs> {
   using Vec = typename Team::Vec;
   using Math = typename Team::Math;
   static constexpr float kLeak = 0.2f, kEpsilon = 1e-5f, kMomentum = 0.1f;
-  static constexpr float kPerLevel = 1.0f / 255;  // applied after the product: bytes need no rounding
-  static constexpr int kGroupPatches = 256;       // so many stay in cache between layers
+  static constexpr float kPerLevel =
+      1.0f / 255;                            // applied after the product: bytes need no rounding
+  static constexpr int kGroupPatches = 256;  // so many stay in cache between layers
 
  public:
   // Batch norm needs the whole batch, so training takes each part twice.
@@ -72,7 +73,8 @@ class Kernel<Team, EncodeArgs> {
   REPRO_TEAM_FN void find_pictures(Team& team) const {
     team.for_each(B + group_, [&](int i) {
       const int64_t index = a.pictures[task.first + lesser(i, task.count - 1)];
-      pictures_[i] = a.pixels + checked(team, index, a.picture_count, kBadPicture) * P * kPatchBytes;
+      pictures_[i] =
+          a.pixels + checked(team, index, a.picture_count, kBadPicture) * P * kPatchBytes;
     });
     team.for_each(group_ * P, [first = pixels_from(0)](int i) { Team::prefetch(first(i)); });
   }
@@ -90,10 +92,12 @@ class Kernel<Team, EncodeArgs> {
       const int count = lesser(group_, task.count - start);
       const Matrix patches = patches_.from(int64_t{start} * P);
       patch_.multiply(team, count * P, pixels_from(start), repeated(nullptr), patches);
-      team.down_columns(count * P, C1, [=, bias = patch_.bias(), next = pixels_from(start + group_)](int i, auto lanes) {
-        Team::prefetch(next(i));
-        lanes.store(patches(i), leaky(lanes.load(patches(i)) * kPerLevel + lanes.load(bias)));
-      });
+      team.down_columns(
+          count * P, C1,
+          [=, bias = patch_.bias(), next = pixels_from(start + group_)](int i, auto lanes) {
+            Team::prefetch(next(i));
+            lanes.store(patches(i), leaky(lanes.load(patches(i)) * kPerLevel + lanes.load(bias)));
+          });
       block_.forward(team, count * G, Matrix{patches.data, a.block.inputs},
                      normalised_.from(int64_t{start} * G));
     }
@@ -182,8 +186,11 @@ class Kernel<Team, EncodeArgs> {
     for (int row = 0; row < 2; ++row) {
       const int64_t at = row ? a.scale : a.shift;
       team.sum(
-          a.work.parts(), C2, [&](int part, auto lanes) { return lanes.load(gradient_.of(part) + at); },
-          [&](auto lanes, Vec total) { lanes.store(whole_(row), total / (float(a.work.batch) * G)); });
+          a.work.parts(), C2,
+          [&](int part, auto lanes) { return lanes.load(gradient_.of(part) + at); },
+          [&](auto lanes, Vec total) {
+            lanes.store(whole_(row), total / (float(a.work.batch) * G));
+          });
     }
   }
 
@@ -206,7 +213,8 @@ class Kernel<Team, EncodeArgs> {
       const Matrix patches = patches_.from(int64_t{start} * P), d_patches = d_patches_;
       const Matrix d = own_d_blocks().from(int64_t{start} * G);
       block_.add_gradient(team, count * G, Matrix{patches.data, a.block.inputs}, d, gradient);
-      block_.multiply(team, count * G, d, repeated(nullptr), Matrix{d_patches.data, a.block.inputs});
+      block_.multiply(team, count * G, d, repeated(nullptr),
+                      Matrix{d_patches.data, a.block.inputs});
       team.sum(
           count * P, C1,
           [=](int i, auto lanes) {

@@ -51,7 +51,8 @@ class Kernel<Team, ReceiveArgs> {
     for (int t = 0; t < T; ++t) {
       r.advance(team, t, [&](int b) -> int {
         if (t >= lengths_[b]) return kNone;
-        return checked(team, a.symbols[(task.first + b) * T + t], a.recurrence.alphabet, kBadSymbol);
+        return checked(team, a.symbols[(task.first + b) * T + t], a.recurrence.alphabet,
+                       kBadSymbol);
       });
     }
     if (classifies_) return classifier_.forward(team, r, lengths_);
@@ -73,7 +74,8 @@ class Kernel<Team, ReceiveArgs> {
         if (a.every_position ? t >= lengths_[b] : t + 1 != lengths_[b]) return;
         float* d_h = r.d_h(r.node(t, b) - r.first(t));
         if (K) return compare_backward(b, d_h);
-        Team::along(H, [&](auto lanes) { lanes.add(d_h, lanes.load(a.d_result + state_at(b, t))); });
+        Team::along(H,
+                    [&](auto lanes) { lanes.add(d_h, lanes.load(a.d_result + state_at(b, t))); });
       });
     });
   }

@@ -41,9 +41,8 @@ class Kernel<Team, SendArgs> {
  private:
   REPRO_TEAM_FN void forward(Team& team) {
     start_.forward(team, r);
-    team.for_each(task.count * T, [symbols = a.symbols + task.first * T](int i) {
-      symbols[i] = kEndMark;
-    });
+    team.for_each(task.count * T,
+                  [symbols = a.symbols + task.first * T](int i) { symbols[i] = kEndMark; });
     team.for_each(task.count, [&](int i) {
       const int64_t b = task.first + i;
       a.lengths[b] = a.force_end, a.log_prob[b] = a.entropy[b] = 0;

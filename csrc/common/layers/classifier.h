@@ -64,7 +64,8 @@ class Classifier {
       team.for_each(*rows_, [&](int i) {
         const int row = node_at_[i] - start;
         if (row < 0 || row >= count) return;
-        Team::along(a.out.inputs, [&](auto lanes) { lanes.add(r.d_h(row), lanes.load(d_last_(i))); });
+        Team::along(a.out.inputs,
+                    [&](auto lanes) { lanes.add(r.d_h(row), lanes.load(d_last_(i))); });
       });
       return;
     }

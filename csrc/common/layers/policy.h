@@ -46,7 +46,8 @@ class Policy {
   REPRO_TEAM_FN void forward(Team& team, int start, int count, States states) const {
     out_.forward(team, count, states, weights);
     for (int a = 0; a < A; ++a) {
-      const Matrix own = weights.from_column(first(a)), out = log_p.from(start).from_column(first(a));
+      const Matrix own = weights.from_column(first(a)),
+                   out = log_p.from(start).from_column(first(a));
       log_softmax(team, count, values(a), own.read(), out, own, entropy(a) + start, totals_);
     }
   }
@@ -62,7 +63,8 @@ class Policy {
                               float* gradient) const {
     for (int a = 0; a < A; ++a) {
       log_softmax_backward(team, count, values(a), log_p.from(start).from_column(first(a)).read(),
-                           entropy(a) + start, d_entropy(a), d_log_p.from_column(first(a)), totals_);
+                           entropy(a) + start, d_entropy(a), d_log_p.from_column(first(a)),
+                           totals_);
     }
     out_.add_gradient(team, count, states, d_log_p, gradient);
     out_.multiply(team, count, d_log_p, d_states, d_states);

@@ -84,7 +84,8 @@ class Recurrence {
   // Call it once `node_of(0)` is filled. The roots' states are zero.
   REPRO_TEAM_FN void plant(Team& team, int roots) const {
     team.for_each(1, [&](int) { level[0] = 0, level[1] = roots; });
-    team.for_each(roots, (1 + cell_.has_c) * H, [h = h](int i, auto lanes) { lanes.store(h(i), Vec{}); });
+    team.for_each(roots, (1 + cell_.has_c) * H,
+                  [h = h](int i, auto lanes) { lanes.store(h(i), Vec{}); });
   }
 
   // Takes step t, in which each message feeds `symbol_of(message)`, or kNone if it has ended.
@@ -95,8 +96,7 @@ class Recurrence {
     int32_t *now = node_of(t + 1), *parent = parent_, *symbol = symbol_;
     team.for_each(count_, [=](int b) { now[b] = symbol_of(b); });
     const int count = team.compact(
-        count_,
-        [=](int b) { return now[b] == kNone ? kNone : int64_t{before[b]} << 32 | now[b]; },
+        count_, [=](int b) { return now[b] == kNone ? kNone : int64_t{before[b]} << 32 | now[b]; },
         [=](int b, int slot, bool is_first) {
           if (is_first) parent[start + slot] = before[b], symbol[start + slot] = now[b];
           now[b] = start + slot;
@@ -168,7 +168,8 @@ class Recurrence {
       if (!Cell::kAdditive) before.h = lanes.load(h(parent[i]));
       if (Cell::kHasC) before.c = lanes.load(c(parent[i]));
       const State<Vec> after = Cell::template forward<Math>(gate, fed, before);
-      for (int g = 0; g < Cell::kKept && !Cell::kAdditive; ++g) lanes.store(kept(i) + g * H, gate[g]);
+      for (int g = 0; g < Cell::kKept && !Cell::kAdditive; ++g)
+        lanes.store(kept(i) + g * H, gate[g]);
       lanes.store(h(start + i), after.h);
       if (Cell::kHasC) lanes.store(c(start + i), after.c);
     });
@@ -179,7 +180,8 @@ class Recurrence {
     const int start = first(t), count = size(t), first_parent = first(t - 1);
     const int32_t* parent = parent_ + start;
     const Matrix h = this->h, c = this->c, kept = kept_.from(start);
-    const Matrix d_h = this->d_h, d_c = this->d_c, d_before_h = d_parent_h_, d_before_c = d_parent_c_;
+    const Matrix d_h = this->d_h, d_c = this->d_c, d_before_h = d_parent_h_,
+                 d_before_c = d_parent_c_;
     const Matrix d_sums = d_sums_.from(row), d_feds = d_fed_.from(row);
     const int64_t H = this->H;
     clear(team, d_before_h.data, size(t - 1) * d_h.stride);
@@ -210,7 +212,8 @@ class Recurrence {
   REPRO_TEAM_FN void add_gradients(Team& team, int start, int count, Matrix d_table,
                                    float* gradient) const {
     const int32_t *parent = parent_ + start, *symbol = symbol_ + start;
-    const Matrix h = this->h, d_sums = d_sums_.from(room_ - count), d_fed = d_fed_.from(room_ - count);
+    const Matrix h = this->h, d_sums = d_sums_.from(room_ - count),
+                 d_fed = d_fed_.from(room_ - count);
     recurrent_.add_weight_gradient(
         team, count, [=](int i) { return h(parent[i]); }, d_sums, gradient);
     if (!cell_.additive) recurrent_.add_bias_gradient(team, count, d_sums, gradient);
@@ -221,7 +224,7 @@ class Recurrence {
 
   int32_t *const parent_, *const symbol_;
   const Affine<Team> input_, recurrent_;
-  const Matrix table_;  // going backward, its gradient
+  const Matrix table_;   // going backward, its gradient
   float* const slopes_;  // of each gate's activation, for `Math::squash`
   const PartSums d_table_;
   const int room_;

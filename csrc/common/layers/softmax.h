@@ -72,8 +72,9 @@ template <class Team>
 REPRO_SHARED_FN int inverse_cdf(const float* cumulative, int count, float uniform) {
   const float threshold = uniform * cumulative[count - 1];
   int passed = 0;
-  Team::along(count - 1,
-              [&](auto lanes) { passed += lanes.count_at_most(lanes.load(cumulative), threshold); });
+  Team::along(count - 1, [&](auto lanes) {
+    passed += lanes.count_at_most(lanes.load(cumulative), threshold);
+  });
   return passed;
 }
 

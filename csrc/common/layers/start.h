@@ -42,8 +42,7 @@ class Start {
     if (A) {
       const auto d_h = [d = r.d_h](int i, auto lanes) { return lanes.load(d(i)); };
       for (int k = 0; k <= A; ++k) {
-        team.scatter(
-            r.first(0), H, [&](int i) { return gradient + row_of(team, i, k); }, d_h);
+        team.scatter(r.first(0), H, [&](int i) { return gradient + row_of(team, i, k); }, d_h);
       }
     } else if (to_h_.exists()) {
       to_h_.add_gradient(team, count_, x_, r.d_h, gradient);

@@ -21,7 +21,8 @@ def pretraining_settings(s: SignalingSettings, agent: str) -> PretrainingSetting
     steps = s.autoencoder_steps if s.pretraining == "autoencoder" else s.classifier_steps
     own = {"epochs": 1, "steps_per_epoch": steps, "learning_rate": s.pretraining_rate}
     shared = {name: getattr(s, name) for name in EncoderSettings.model_fields}
-    return PretrainingSettings(**shared | own, objective=s.pretraining, agent=agent)
+    whose = {"objective": s.pretraining, "agent": agent}
+    return PretrainingSettings.model_validate(shared | own | whose)
 
 
 class Pretraining(Game):

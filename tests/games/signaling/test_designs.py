@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from repro.agents import Chosen, Message
-from repro.games.signaling.measures import abbreviation
 
+from repro.agents import Chosen, Message
 from repro.api import InputError, run_study
 from repro.data import pictures
 from repro.data.scenes import draw_scenes, meanings_of
+from repro.games.signaling.measures import abbreviation
 from repro.games.signaling.objective import divergence
 from repro.language.corpus import Corpus
 from repro.ops.backend import Engine
@@ -23,9 +23,9 @@ from repro.study.grid import load_study
 from tests.conftest import CPU
 from tests.data.test_collection import draw, write_pictures
 from tests.games.signaling.small import FROZEN, small_run
-from tests.train.helpers import cohort_of, gradient_at, train
 from tests.ops.problems import assert_close
 from tests.study.small import write_study
+from tests.train.helpers import cohort_of, gradient_at, train
 
 OWN = """
 name = "own"

@@ -53,8 +53,16 @@ def test_a_frozen_encoder_looks_up_what_it_would_compute(engine):
 
 def test_weights_start_as_torchs_do(engine):
     game = cohort_of([small_run()], engine).game
-    sender, receiver, encoder = game.sender.weights, game.receiver.weights, game.sender.encoder.weights
-    for weight, fan_in in [(encoder["patch.weight"], 48), (encoder["out"], 128), (sender["w_hh"], 50)]:
+    sender, receiver, encoder = (
+        game.sender.weights,
+        game.receiver.weights,
+        game.sender.encoder.weights,
+    )
+    for weight, fan_in in [
+        (encoder["patch.weight"], 48),
+        (encoder["out"], 128),
+        (sender["w_hh"], 50),
+    ]:
         assert 0.98 < weight.abs().max() * fan_in**0.5 <= 1
     assert receiver["embedding"].std().item() == pytest.approx(1, abs=0.1)
     assert (encoder["norm.scale"] == 1).all()

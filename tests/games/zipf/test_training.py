@@ -64,19 +64,17 @@ def test_a_symbol_is_informative_if_any_other_in_its_place_misleads(engine):
 
     for seed in range(20):
         draw = Draw(make_keys([seed]), torch.tensor(0), [seed], "native")("scrambling")
-        found = informativeness.summarise(*informativeness.informative_symbols(code, 5, understood, draw))
+        found = informativeness.summarise(
+            *informativeness.informative_symbols(code, 5, understood, draw)
+        )
         assert found[:3] == pytest.approx([1 / 3, (1 / 3 + 0 + 1) / 3, 0.5])
         assert found.by_position == pytest.approx([0, 1, 0, math.nan], nan_ok=True)
 
 
 def test_agents_start_as_pytorchs_layers_do(engine):
-    cohort = cohort_of(
-        [small_run(n_inputs=100, speaker_hidden=25, speaker_embedding=400)], engine
-    )
+    cohort = cohort_of([small_run(n_inputs=100, speaker_hidden=25, speaker_embedding=400)], engine)
     weights = cohort.game.speaker.layout.unpack(cohort.game.speaker.flat.detach())
-    assert weights["embedding"][0].std(1).tolist() == pytest.approx(
-        [1] * 5 + [0.01], rel=0.2
-    )
+    assert weights["embedding"][0].std(1).tolist() == pytest.approx([1] * 5 + [0.01], rel=0.2)
     assert weights["to_h.weight"].max() == pytest.approx(0.1, rel=0.01)
     assert weights["input.weight"].max() == pytest.approx(0.2, rel=0.01)
 
