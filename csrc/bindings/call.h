@@ -141,11 +141,11 @@ class Call {
       tape = allocate(needs.tape);
     }
     const BoundJob bound{job, first_line(tape), first_line(workspace)};
-    run_without_the_lock(*backend, {bound});
-    if (recording) {
-      recording->jobs.push_back(bound);
-      recording->kept.append(py::make_tuple(arguments_, tape, copies_));
+    {
+      const py::gil_scoped_release release;
+      run_or_throw(*backend, {bound});
     }
+    if (recording) recording->add(bound, py::make_tuple(arguments_, tape, copies_));
     return tape;
   }
 

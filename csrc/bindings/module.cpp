@@ -36,7 +36,8 @@ PYBIND11_MODULE(repro_kernels, m) {
   py::class_<Program>(m, "Program", py::module_local())
       .def(py::init())
       .def("__call__", &Program::run)
-      .def("__len__", [](const Program& program) { return program.jobs.size(); });
+      .def("add_elementwise", &Program::add_elementwise)
+      .def("__len__", &Program::size);
   m.def("record_into", [](Program* program) { recording = program; });
   m.def("connect", connect);
   m.def("check_faults", check_faults);

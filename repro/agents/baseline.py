@@ -33,7 +33,7 @@ class Baseline(Part):
         total = recent.sum(1, keepdim=True) if self.window else recent.float()
         advantage = values - total / batches.clamp(1, self.window)
         if self.training:
-            mean = values.mean(1, keepdim=True)
+            mean = values.sum(1, keepdim=True) / values.shape[1]
             recent.copy_(torch.cat([recent[:, 1:], mean], 1)) if self.window else recent.add_(mean)
             batches.add_(1)
         return advantage

@@ -65,6 +65,7 @@ def units(architectures: Sequence[str] = ()) -> list[Unit]:
         Unit("module", "bindings/module.cpp", ("-O1",)),
         Unit("device", "bindings/device.cpp", ("-O1", *(["-DUSE_CUDA"] if architectures else []))),
         Unit("dispatch", "cpu/dispatch.cpp", ("-O1",)),
+        Unit("elementwise", "cpu/elementwise.cpp", ("-O3", "-fwrapv", "-fno-trapping-math")),
         Unit("backend", "cpu/backend.cpp", ("-O2", "-fopenmp")),
     ]
     if architectures:

@@ -16,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from repro.ops import elementwise
 from repro.ops.native import extension
 
 Call = Callable[[], object]
@@ -122,6 +123,8 @@ class _Recorder(TorchDispatchMode):
         if self._bytes > _MOST_BYTES or (new and len(new) < len(outputs)):
             return self.refuse()
         if "empty" in name or not (new or op._schema.is_mutable):  # memory, or a view of some
+            return None
+        if len(outputs) == 1 and elementwise.add_to(self._program, name, args, kwargs, *outputs):
             return None
         if len(self._program):
             self._calls.append(self._program)

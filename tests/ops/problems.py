@@ -11,7 +11,8 @@ from repro.ops.cells import recurrent_weights
 from repro.ops.layout import Layout, Spec, affine_weights
 
 KERNEL_TESTS = [
-    Path(__file__).with_name(f"test_{ops}.py") for ops in ("send", "receive", "layers", "draws")
+    Path(__file__).with_name(f"test_{ops}.py")
+    for ops in ("send", "receive", "layers", "draws", "elementwise")
 ]
 CELLS, PRECISIONS = ("lstm", "gru", "rnn"), ("float32", "bfloat16")
 BACKENDS = pytest.mark.parametrize("backend", ["native", "reference"])
