@@ -40,8 +40,8 @@ struct Lstm {
 };
 
 struct Gru {
-  static constexpr int kGates = 3, kKept = 4,
-                       kTanh = kNone;  // reset, update, the candidate's sum; the candidate
+  // It keeps reset, update, the candidate's recurrent sum, and the candidate.
+  static constexpr int kGates = 3, kKept = 4, kTanh = kNone;
   static constexpr bool kAdditive = false, kHasC = false;
 
   template <class Math, class Vec>

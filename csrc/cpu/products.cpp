@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <type_traits>
 #include <utility>
 
 #include "cpu/formats.h"
@@ -12,9 +13,10 @@ namespace repro::cpu::REPRO_ISA {
 namespace {
 
 // A panel is so many vectors of columns. Its block of words stays in the first-level cache.
-constexpr int kPanelVectors = kLanes == 16 ? 4 : 2;
+constexpr int kPanelVectors = kLanes == 16 ? 4 : 3;
 constexpr int kBlockWords = 128;
-constexpr int kTileRows[] = {0, kLanes == 16 ? 16 : 12, kLanes == 16 ? 12 : 6, 8, 6};
+constexpr int kTileRows[] = {0, kLanes == 16 ? 16 : 12, kLanes == 16 ? 12 : 6, kLanes == 16 ? 8 : 4,
+                             6};
 
 // A packed left operand is in rows of this stride, which spreads them over the cache's sets; or,
 // transposed, in strips of this many columns, which every tile's height divides.
@@ -222,6 +224,10 @@ void prepare(const Operand& operand, const float* values, bool transposed) {
   });
 }
 
+// Bytes are exact in bfloat16, so rounding them by hand would be wasted.
+template <class Format, class T>
+using FormatOf = std::conditional_t<sizeof(T) == 1 && Format::kDepth == 1, Exact, Format>;
+
 template <class Format, class T>
 void multiply(int rows, const T* const* left, const Operand& right, const float* const* start,
               float* const* out, Aids& aids) {
@@ -231,7 +237,7 @@ void multiply(int rows, const T* const* left, const Operand& right, const float*
   for (int64_t done = 0; done < all_words; done += at_once, start = out) {
     const int words = lesser(at_once, all_words - done), from = done * Format::kDepth;
     const int depth = std::min(words * Format::kDepth, right.depth - from);
-    pack_along<Format>([=](int i) { return left[i] + from; }, rows, depth, packing);
+    pack_along<FormatOf<Format, T>>([=](int i) { return left[i] + from; }, rows, depth, packing);
     for_each_panel(right.columns, [&](int first, int columns) {
       const float* packed = right.data + first * all_words + done * round_up(columns, kLanes);
       any_panel<Format, false>(packing, packed, words, rows,
@@ -250,7 +256,7 @@ void accumulate(int depth, const T* const* left, int m, const float* const* righ
     const int rows = std::min(kStripsAtOnce * kStrip, m - done);
     for (int i = 0; i < rows; ++i) out_rows[i] = out + int64_t{done + i} * n;
     for (int i = 0; i < rows; i += kStrip) {
-      pack_across<Format>(
+      pack_across<FormatOf<Format, T>>(
           [=](int k) { return left[k] + done + i; }, depth, std::min(kStrip, rows - i),
           [=](int word, int at) { return strips + i * words + word * kStrip + at; });
     }

@@ -11,8 +11,8 @@ class Kernel<Team, EncodeArgs> {
   using Vec = typename Team::Vec;
   using Math = typename Team::Math;
   static constexpr float kLeak = 0.2f, kEpsilon = 1e-5f, kMomentum = 0.1f;
-  static constexpr float kPerLevel =
-      1.0f / 255;                            // applied after the product: bytes need no rounding
+  // It is applied after the product, so that bytes need no rounding.
+  static constexpr float kPerLevel = 1.0f / 255;
   static constexpr int kGroupPatches = 256;  // so many stay in cache between layers
 
  public:
