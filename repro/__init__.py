@@ -1,3 +1,3 @@
 """Fast, checkable emergent-communication experiments."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -17,6 +17,7 @@ from repro.records.store import Store
 from tests.cli.test_commands import COMMAND
 from tests.study.small import outcomes, wait_until, write_study
 from tests.system.shell import run
+from tests.train.guide import write_guide
 
 CONFIGURATION = """
 ClusterName=test
@@ -132,7 +133,18 @@ def test_ctrl_c_cancels_the_jobs(tmp_path):
 def test_a_refusal_and_a_failed_job_are_named(tmp_path):
     command = *COMMAND, "run", write_study(tmp_path), *ON_SLURM, "--out", tmp_path
     assert "invalid partition" in run(*command, "--partition", "missing", status=2)
-    failing = "--set", "pretraining=category", "--set", "pretraining_rate=1e30"
-    said = run(*command, *failing, "--sbatch", "comment=a test", status=1)
+    late = "        assert draw.step < 1, 'too late'\n        metrics = {"
+    failing = write_guide(tmp_path / "mine", ("        metrics = {", late))
+    command = *COMMAND, "run", failing, *ON_SLURM, "--out", tmp_path / "mine"
+    said = run(*command, "--sbatch", "comment=a test", status=1)
     assert "runs to go; see" in said
-    assert "pretraining diverged" in Path(said.split("see ")[1].split(". The")[0]).read_text()
+    assert "too late" in Path(said.split("see ")[1].split(". The")[0]).read_text()
+
+
+def test_a_users_game_gives_the_same_runs_there(tmp_path):
+    brief = "--set", "seeds=1", "--set", "epochs=2", "--set", f"game={tmp_path}/pupil.py:Pupil"
+    command = *COMMAND, "run", write_guide(tmp_path), *brief, "--out"
+    run(*command, tmp_path / "there", *ON_SLURM)
+    run(*command, tmp_path / "here", "--device", "cpu")
+    assert len(outcomes(tmp_path / "there/mine")) == 4
+    assert outcomes(tmp_path / "there/mine") == outcomes(tmp_path / "here/mine")
