@@ -33,9 +33,15 @@ class Choose(Part):
         return Chosen(symbols.squeeze(2), policy, entropy)
 
     def gumbel(
-        self, logits: Tensor, draw: Draw | None, temperature: float = 1.0, hard: bool = False
+        self,
+        logits: Tensor,
+        draw: Draw | None,
+        temperature: float | Tensor = 1.0,
+        hard: bool = False,
     ) -> Tensor:
         """A relaxed one-hot sample. If `hard`, it is one-hot with the relaxed one's gradient."""
+        if isinstance(temperature, Tensor) and temperature.dim() == 2:  # as a PerRun setting is
+            temperature = temperature[..., None]
         noisy = logits + draw.gumbel(*logits.shape[1:]) if draw else logits
         chosen = self.forward(noisy / temperature)
         relaxed = chosen.policy.exp()

@@ -10,7 +10,7 @@ from repro.agents import Draw, Layer, Part, SlowCopy
 from repro.ops.backend import Engine
 from repro.ops.uniform import make_keys
 from repro.train.game import Game
-from repro.train.modules import compute_run_by_run, ordinary_modules
+from repro.train.modules import RunAxis, ordinary_modules
 from repro.train.run import Run
 from repro.train.settings import BareSettings, for_cohort
 
@@ -22,16 +22,15 @@ def keys_of(runs: Sequence[Run]) -> Tensor:
 def assemble(
     runs: Sequence[Run], engine: Engine, seed: Callable[[int], object] = lambda run: None
 ) -> Game:
-    """The weights are the same on every device. `seed` is as for `compute_run_by_run`."""
+    """The weights are the same on every device. `seed` is as for `RunAxis`."""
     game, draw = _construct(runs, engine)
-    layers, ordinary = layers_of(game), list(dict.fromkeys(ordinary_modules(game)))
+    layers, ordinary = layers_of(game), ordinary_modules(game)
     declared = {name: t for name, t in state_of(game).items() if not _is_flat(t, layers)}
     # An ordinary module starts as its constructor chose, so each run's is constructed.
     alone = [declared] * len(runs)
     if len(runs) > 1 and (ordinary or any(isinstance(t, nn.Parameter) for t in declared.values())):
         alone = [state_of(_construct([run], engine)[0]) for run in runs]
-    for module in ordinary:
-        compute_run_by_run(module, len(runs), seed)
+    RunAxis(ordinary, len(runs), seed)
     for name, tensor in declared.items():
         tensor.data = torch.stack([state[name].detach() for state in alone])
 

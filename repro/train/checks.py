@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 
+from repro.agents import Message
 from repro.agents.shapes import require_shape
 from repro.errors import InputError
+from repro.ops.send import END
 from repro.records.record import RESERVED_COLUMNS
 from repro.train.game import Evaluation, Game
 
@@ -37,7 +40,8 @@ def require_free_names(game: Game, names: Mapping[str, object]) -> None:
             )
 
 
-def require_evaluation(game: Game, found: object) -> None:
+def checked_evaluation(game: Game, found: object) -> Evaluation:
+    """Its messages become a `Message`."""
     where = f"{type(game).__name__}.evaluate"
     if not isinstance(found, Evaluation):
         raise InputError(f"{where} must give an Evaluation, not {type(found).__name__}")
@@ -48,15 +52,25 @@ def require_evaluation(game: Game, found: object) -> None:
     if found.stop is not None:
         require_shape(f"stop from {where}", found.stop, game.runs)
     if found.messages is None:
-        return
-    symbols = getattr(found.messages, "symbols", None)
-    if symbols is None:
-        raise InputError(f"messages from {where} must be a Message, as a Sender gives")
+        return found
+    message = _as_message(f"messages from {where}", found.messages)
+    symbols = message.symbols
     require_shape(f"messages from {where}", symbols, game.runs, "N", "max_len")
     if found.frequencies is not None:
         require_shape(f"frequencies from {where}", found.frequencies, *symbols.shape[:2])
     if (meanings := found.meanings) is not None:
         _require_meanings(f"meanings from {where}", meanings, found, *symbols.shape[:2])
+    return found._replace(messages=message)
+
+
+def _as_message(what: str, given: object) -> Message:
+    if isinstance(given, Message):
+        return given
+    if not isinstance(given, Tensor) or given.is_floating_point() or given.min() < 0:
+        raise InputError(f"{what} must be a Message, as a Sender gives, or whole numbers from 0")
+    symbols = given.long()[..., None] + 1 if given.dim() == 2 else given.long()
+    lengths = ((symbols != END).cumprod(-1).sum(-1) + 1).clamp(max=symbols.shape[-1])
+    return Message(symbols, lengths, *torch.zeros(2, *lengths.shape))
 
 
 def _require_meanings(what: str, meanings: Tensor, found: Evaluation, *rows: int) -> None:

@@ -1,7 +1,8 @@
 """Runs of one shape, trained together."""
 
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 import torch
@@ -13,8 +14,9 @@ from repro.ops.backend import Engine
 from repro.ops.update import update
 from repro.train import checks
 from repro.train.assembly import assemble, keys_of, layers_of, state_of
-from repro.train.game import Evaluation
+from repro.train.game import Evaluation, Game
 from repro.train.graph import Replayed
+from repro.train.python_state import PythonState
 from repro.train.recording import Recorded
 from repro.train.run import Run
 
@@ -44,16 +46,18 @@ class Cohort:
         self._parameters = list(learning.values())
         self.descents = {name: optimiser.start(name, p, rates) for name, p in learning.items()}
         # Held weakly: a cycle would keep a finished cohort's graph, and its memory, alive.
-        step = partial(Cohort._take_step, weakref.proxy(self))
-        self._step = (
-            Recorded(step, self.game) if engine.native_cpu else Replayed(step, engine.device)
+        proxy = weakref.proxy(self)
+        step, trial = partial(Cohort._take_step, proxy), partial(Cohort._try_step, proxy)
+        # A built-in game's tests show what a user's must be watched for.
+        self._is_watched = not vars(type(self.game)).get("built_in")
+        self._python_state: PythonState | None = None
+        self._step: Recorded | Replayed = (
+            Recorded(step, self.game, trial if self._is_watched else None)
+            if engine.native_cpu
+            else Replayed(step, engine.device, self.game)
         )
 
     def take_steps(self, first: int, count: int) -> None:
-        if not self.game.training:
-            self.game.train()
-            if isinstance(self._step, Recorded):
-                self._step.check()
         self._counter.fill_(first)
         for step in range(first, first + count):
             self._seeder.start("play", step)
@@ -68,15 +72,17 @@ class Cohort:
 
     def evaluate(self, epoch: int) -> Evaluation:
         self._seeder.start("evaluate", epoch)
-        with torch.no_grad():
-            evaluation = self.game.eval().evaluate(self._draw("evaluate", epoch))
-        checks.require_evaluation(self.game, evaluation)
-        return evaluation
+        with _evaluating(self.game):
+            evaluation = self.game.evaluate(self._draw("evaluate", epoch))
+        if self._python_state:
+            self._python_state = self._python_state.carried_on()
+            self._step.forget()
+        return checks.checked_evaluation(self.game, evaluation)
 
     def measure(self, evaluation: Evaluation) -> Mapping[str, object]:
         self._seeder.start("measure", 0)
-        with torch.no_grad():
-            measures = self.game.eval().measure(self._draw("measure", 0), evaluation)
+        with _evaluating(self.game):
+            measures = self.game.measure(self._draw("measure", 0), evaluation)
         checks.require_free_names(self.game, measures)
         return measures
 
@@ -101,6 +107,7 @@ class Cohort:
             if isinstance(layer, PictureEncoder) and not layer.flat.requires_grad:
                 layer.freeze(blank=only_to_time)
         self.game.prepare()
+        self._python_state = PythonState(self.game) if self._is_watched else None
 
     def game_state(self, index: int, whole: bool = False) -> Snapshot:
         """A copy. Unless `whole`, it lacks frozen weights that `inherit` would give again."""
@@ -158,6 +165,19 @@ class Cohort:
             total.add_(log[name].detach())
         counter.add_(1)
 
+    def _try_step(self) -> None:
+        """Without an update, and with the buffers put back."""
+        kept = {name: buffer.detach().clone() for name, buffer in self.game.named_buffers()}
+        log = self.game.play(
+            Draw(self._keys, self._counter, self._seeds, self.engine.backend, "play")
+        )
+        self._meet(log)
+        if self._parameters:
+            _backward(log["loss"], self._loss_share, self._parameters)
+        for name, buffer in kept.items():
+            self.game.get_buffer(name).detach().copy_(buffer)
+        self._seeder.rewind()
+
     def _meet(self, log: Mapping[str, Tensor]) -> None:
         checks.require_entries(self.game, "play", log)
         self._loss_share = self._counter
@@ -177,6 +197,9 @@ class _Seeder:
 
     def start(self, method: str, step: int) -> None:
         self._moment = len(method), step
+        self.rewind()
+
+    def rewind(self) -> None:
         self._calls.clear()
 
     def __call__(self, run: int) -> None:
@@ -186,6 +209,17 @@ class _Seeder:
             seed = (seed + number) * _GOLDEN_RATIO % 2**64
             seed ^= seed >> 32
         torch.default_generator.manual_seed(seed)
+
+
+@contextmanager
+def _evaluating(game: Game) -> Iterator[None]:
+    """Afterwards each module is in the mode that it had."""
+    modes = [(module, module.training) for module in game.modules()]
+    game.eval()
+    with torch.no_grad():
+        yield
+    for module, is_training in modes:
+        module.training = is_training
 
 
 def _backward(

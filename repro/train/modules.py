@@ -1,7 +1,6 @@
 """Gives an ordinary `nn.Module` the run axis."""
 
-import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -14,71 +13,81 @@ from repro.agents import Part
 from repro.errors import InputError
 
 _ALIGNMENT = 64  # bytes; a library's product may round differently at another
+_WITHOUT_VMAP = nn.RNNBase, nn.RNNCellBase
 
 
-def ordinary_modules(module: nn.Module) -> Iterator[nn.Module]:
-    """The outermost that neither are parts nor hold any."""
-    for child in module.children():
-        if any(isinstance(inner, Part) for inner in child.modules()):
-            yield from ordinary_modules(child)
-        else:
-            yield child
+def ordinary_modules(module: nn.Module) -> list[nn.Module]:
+    """Those that neither are parts nor hold any."""
+    return [own for own in module.modules() if not any(isinstance(m, Part) for m in own.modules())]
 
 
-def compute_run_by_run(module: nn.Module, runs: int, seed: Callable[[int], object]) -> None:
-    """From now on the module, and each within it, takes and gives [runs, ...].
+class RunAxis:
+    """Makes each module take and give [runs, ...]. `seed(run)` seeds torch for one run's call."""
 
-    Call it before the weights get their run axis. `seed(run)` seeds torch for one run's call.
-    """
-    template = copy.deepcopy(module)
-    for own, single in zip(module.modules(), template.modules(), strict=True):
-        own.forward = partial(_forward, own, single, runs, seed)
+    def __init__(
+        self, modules: Iterable[nn.Module], runs: int, seed: Callable[[int], object]
+    ) -> None:
+        self._runs, self._seed = runs, seed
+        self._is_inside = False  # one run's call, where modules are as they were written
+        for module in modules:
+            for entry in "forward", "_call_impl":  # the second, so that hooks see one run too
+                setattr(module, entry, partial(self._forward, module, getattr(module, entry)))
 
+    def _forward(
+        self, module: nn.Module, forward: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> Any:
+        if self._is_inside:
+            return forward(*args, **kwargs)
+        inputs = tree_map_only(Tensor, partial(self._checked, module), (args, kwargs))
+        self._is_inside = True
+        try:
+            if _is_mappable(module):
+                return _all_at_once(module, inputs)
+            return tree_map(_stacked, *self._each_run(module, inputs))
+        finally:
+            self._is_inside = False
 
-def _forward(
-    stacked: nn.Module,
-    single: nn.Module,
-    runs: int,
-    seed: Callable[[int], object],
-    *args: Any,
-    **kwargs: Any,
-) -> Any:
-    state = dict(stacked.named_parameters()) | dict(stacked.named_buffers())
-    if single.training != stacked.training:
-        single.train(stacked.training)
+    def _each_run(self, module: nn.Module, inputs: Any) -> Iterator[Any]:
+        parameters, buffers = dict(module.named_parameters()), dict(module.named_buffers())
+        for run in range(self._runs):
+            own = {name: _of_run(run, weights) for name, weights in parameters.items()}
+            # Copies, since autograd may keep a buffer, and the next run's is written beside it.
+            own |= {name: buffer[run].clone() for name, buffer in buffers.items()}
+            self._seed(run)
+            yield functional_call(
+                module, own, *tree_map_only(Tensor, partial(_of_run, run), inputs)
+            )
+            for name, buffer in buffers.items():
+                buffer[run] = own[name].detach()
 
-    def has_run_axis(x: Tensor) -> Tensor:
-        if x.dim() == 0 or len(x) != runs:
-            name = type(single).__name__
-            raise InputError(f"{name} takes tensors of [{runs} runs, ...], not {list(x.shape)}")
+    def _checked(self, module: nn.Module, x: Tensor) -> Tensor:
+        if x.dim() == 0 or len(x) != self._runs:
+            name = type(module).__name__
+            raise InputError(
+                f"{name} takes tensors of [{self._runs} runs, ...], not {list(x.shape)}"
+            )
         return x
 
-    inputs = tree_map_only(Tensor, has_run_axis, (args, kwargs))
-    if any(tensor.is_cuda for tensor in state.values()):
-        return all_at_once(single, state, inputs)
-    outputs = []
-    for run in range(runs):
-        own = {name: _aligned(weights[run]) for name, weights in stacked.named_parameters()}
-        # Copies, since autograd may keep a buffer, and the next run's is written beside it.
-        own |= {name: buffer[run].clone() for name, buffer in stacked.named_buffers()}
-        seed(run)
-        given = tree_map_only(Tensor, lambda x, run=run: _aligned(x[run]), inputs)  # type: ignore[misc]
-        outputs.append(functional_call(single, own, *given))
-        for name, buffer in stacked.named_buffers():
-            buffer[run] = own[name].detach()
-    return tree_map(
-        lambda *each: torch.stack(each) if torch.is_tensor(each[0]) else each[0], *outputs
-    )
+
+def _is_mappable(module: nn.Module) -> bool:
+    on_gpu = any(weights.is_cuda for weights in module.parameters())
+    return on_gpu and not any(isinstance(inner, _WITHOUT_VMAP) for inner in module.modules())
 
 
-def all_at_once(single: nn.Module, state: dict[str, Tensor], inputs: Any) -> Any:
+def _all_at_once(module: nn.Module, inputs: Any) -> Any:
+    state = dict(module.named_parameters()) | dict(module.named_buffers())
     axes = tree_map(lambda x: 0 if torch.is_tensor(x) else None, inputs)
 
     def call(own: dict[str, Tensor], given: Any) -> Any:
-        return functional_call(single, own, *given)
+        return functional_call(module, own, *given)
 
     return vmap(call, in_dims=(0, axes), randomness="different")(state, inputs)
 
 
-def _aligned(tensor: Tensor) -> Tensor:
-    return tensor.clone() if tensor.data_ptr() % _ALIGNMENT else tensor
+def _of_run(run: int, tensor: Tensor) -> Tensor:
+    own = tensor[run]
+    return own.clone() if own.data_ptr() % _ALIGNMENT else own
+
+
+def _stacked(*each: Any) -> Any:
+    return torch.stack(each) if torch.is_tensor(each[0]) else each[0]

@@ -5,8 +5,7 @@ of our kernels and torch's own, on fixed memory. They compute the same bits. A s
 might not stand for is simply called.
 """
 
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,6 +17,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from repro.ops import elementwise
 from repro.ops.native import extension
+from repro.train.python_state import PythonState
 
 Call = Callable[[], object]
 
@@ -35,54 +35,46 @@ _WRITES_OUT = {"sum", "mean", "gather", "cat", "index_select", "scatter_add", "s
 
 
 class Recorded:
-    """Calls `step`, which keeps its state in the tensors of `owner`, and changes them in place."""
+    """Calls `step`, which keeps its state in the tensors of `owner`, and changes them in place.
 
-    def __init__(self, step: Call, owner: nn.Module) -> None:
-        self._step, self._owner = step, owner
+    `trial` does what a step does, and leaves no trace. Some of torch's gradients round differently
+    while they are watched, so it settles beforehand whether every step is, or none.
+    """
+
+    def __init__(self, step: Call, owner: nn.Module, trial: Call | None = None) -> None:
+        self._step, self._owner, self._trial = step, owner, trial
         self._calls: list[Call] | None = None
-        self._recorded_with: list[object] = []
-        self._taken, self.is_refused = 0, False
+        self._has_begun, self.is_refused = False, False
 
     def __call__(self) -> None:
         if self._calls is not None:
             with torch.inference_mode():
                 for call in self._calls:
                     call()
-        elif self.is_refused or self._taken == 0:  # the first step also sets things up
+        elif self.is_refused:
             self._step()
-        else:
-            self._record()
-        self._taken += 1
+        elif self._has_begun:
+            before, recorder = PythonState(self._owner), _watched(self._step)
+            self.is_refused = recorder.is_refused or before.has_changed()
+            self._calls = None if self.is_refused else recorder.finished()
+        else:  # the first step also sets things up
+            self._has_begun = True
+            self.is_refused = self._trial is not None and _watched(self._trial).is_refused
+            _watched(self._step) if self._trial and not self.is_refused else self._step()
 
-    def check(self) -> None:
+    def forget(self) -> None:
         """Call it after other code has run, which may have changed what the step would do."""
-        if not _same(self._recorded_with, list(_attributes(self._owner))):
-            self._calls = None
-
-    def _record(self) -> None:
-        before, recorder = list(_attributes(self._owner)), _Recorder()
-        try:
-            with _Watcher(recorder), recorder:
-                self._step()
-        finally:
-            extension().record_into(None)
-        self._recorded_with = list(_attributes(self._owner))
-        self.is_refused = recorder.is_refused or not _same(before, self._recorded_with)
-        self._calls = None if self.is_refused else recorder.finished()
+        self._calls = None
 
 
-def _attributes(owner: nn.Module) -> Iterator[object]:
-    """Whatever Python could keep state in: the modules, their classes, and the owner's file."""
-    for module in owner.modules():
-        yield from tree_leaves(vars(module))
-        yield from vars(type(module)).values()
-        yield from (p.requires_grad for p in module.parameters(recurse=False))
-    if file := sys.modules.get(type(owner).__module__):
-        yield from tree_leaves([value for name, value in vars(file).items() if name[:2] != "__"])
-
-
-def _same(before: list[object], after: list[object]) -> bool:
-    return len(before) == len(after) and all(a is b for a, b in zip(before, after, strict=True))
+def _watched(call: Call) -> "_Recorder":
+    recorder = _Recorder()
+    try:
+        with _Watcher(recorder), recorder:
+            call()
+    finally:
+        extension().record_into(None)
+    return recorder
 
 
 class _Recorder(TorchDispatchMode):
@@ -152,6 +144,8 @@ class _Watcher(TorchFunctionMode):
 def _has_unfixed_effects(op: Any, name: str, inputs: list[Tensor]) -> bool:
     if name == "index":  # only a mask gives it a shape that varies
         return any(tensor.dtype in (torch.bool, torch.uint8) for tensor in inputs[1:])
+    if "mkldnn" in name:  # its LSTM keeps nothing for a backward pass that autograd does not see
+        return True
     return op.namespace != "aten" or not _REFUSED_TAGS.isdisjoint(op.tags)
 
 

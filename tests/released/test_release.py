@@ -9,8 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from repro.api import run_study
+from repro.cli import training
+from repro.cli.main import app
 from repro.records.checkpoint import read_arrays, saved_step
 from repro.records.store import Store
 from repro.train import trainer
@@ -19,6 +22,16 @@ HERE = Path(__file__).parent
 OUTCOMES = json.loads((HERE / "outcomes.json").read_text())
 RUNS = {"pictures": 8, "codes": 5}
 AS_RELEASED = {"precision": "float32"}
+
+
+def test_float32_gives_a_profiles_released_ids(monkeypatch):
+    asked = []
+    monkeypatch.setattr(training, "train_and_report", lambda studies, _: asked.extend(studies))
+    CliRunner().invoke(app, ["all", "--profile", "compact", "--float32"], catch_exceptions=False)
+    assert {study.profile for study in asked} == {"compact"}
+    committed = HERE.parents[1].glob("results/compact/*/records/*")
+    ids = {path.name.removesuffix(".json.gz") for path in committed}
+    assert set() < ids <= {run.id for study in asked for run in study.runs}
 
 
 def assert_as_released(folder):

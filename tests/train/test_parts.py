@@ -2,12 +2,11 @@ import math
 
 import pytest
 import torch
-from torch import nn
 
 from repro.agents import Baseline, Choose, Draw
 from repro.ops.uniform import make_keys
-from repro.train.modules import all_at_once
-from tests.ops.problems import assert_close
+from repro.train import modules
+from tests.ops.problems import assert_close, gradients
 from tests.train.guide import guide_run
 from tests.train.helpers import cohort_of
 
@@ -27,6 +26,14 @@ def draw_of(method="play"):
 def test_a_relaxed_sample_without_noise(choose, temperature, expected):
     relaxed = choose.gumbel(torch.tensor([[[0, math.log(9)]]]), None, temperature)
     assert relaxed[0, 0].tolist() == pytest.approx(expected)
+
+
+def test_each_run_may_have_its_own_temperature(either_engine):
+    part = Choose()
+    part.bind(2, either_engine, "float32")
+    logits = torch.tensor([0, math.log(9)]).expand(2, 2, 2)
+    relaxed = part.gumbel(logits, None, torch.tensor([[2.0], [1.0]]))
+    assert relaxed[..., 1].flatten().tolist() == pytest.approx([0.75, 0.75, 0.9, 0.9])
 
 
 def test_a_straight_through_sample_is_one_hot_with_the_relaxed_gradient(choose):
@@ -62,12 +69,25 @@ def test_a_baseline_is_the_mean_of_earlier_batches(engine, window, expected):
     assert found == pytest.approx(expected)
 
 
-def test_an_ordinary_module_is_the_same_run_by_run_as_all_at_once_on_a_gpu(engine, tmp_path):
-    game = cohort_of([guide_run(tmp_path, "pointing", seed) for seed in range(3)], engine).game
-    eye, x = game.sender.encoder, torch.randn(3, 5, 3, generator=torch.Generator().manual_seed(0))
-    eye[2].forward.args[1].p = 0  # dropout would draw differently
-    assert not torch.equal(*eye[0].weight[:2])
-    state = {name: tensor.clone() for name, tensor in eye.state_dict().items()}
-    single = nn.Sequential(nn.Linear(3, 32), nn.BatchNorm1d(32))
-    assert_close([eye(x)], [all_at_once(single, state, ((x,), {}))])
-    assert_close(eye.state_dict().values(), state.values())
+def test_a_modules_hooks_and_attributes_act_on_each_run_once(engine, tmp_path):
+    runs = [guide_run(tmp_path, "pointing", seed) for seed in range(2)]
+    dropout, x = cohort_of(runs, engine).game.sender.encoder[2], torch.ones(2, 5)
+    dropout.p = 0
+    dropout.register_forward_hook(lambda module, inputs, y: y + y.dim())
+    assert torch.equal(dropout(x), x + 1)
+
+
+def test_an_ordinary_module_is_the_same_run_by_run_as_all_at_once_on_a_gpu(
+    engine, tmp_path, monkeypatch
+):
+    def results():
+        runs = [guide_run(tmp_path, "pointing", seed) for seed in range(3)]
+        eye = cohort_of(runs, engine).game.sender.encoder
+        eye[2].p = 0  # dropout would draw differently
+        assert not torch.equal(*eye[0].weight[:2])
+        y = eye(torch.randn(3, 5, 3, generator=torch.Generator().manual_seed(0)))
+        return y, *eye.buffers(), *gradients([y], eye.parameters())
+
+    looped = results()
+    monkeypatch.setattr(modules, "_is_mappable", lambda _: True)
+    assert_close(results(), looped)

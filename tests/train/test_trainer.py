@@ -15,6 +15,8 @@ from repro.ops.backend import Engine
 from repro.ops.native import kernel_threads
 from repro.train import pace, recording
 from repro.train.assembly import state_of
+from repro.train.cohort import Cohort
+from repro.train.rehearsal import rehearse
 from repro.train.trainer import Stopped
 from tests.conftest import CPU, needs_gpu
 from tests.games.signaling import small as signaling
@@ -110,16 +112,52 @@ def test_a_step_that_python_can_vary_is_never_replayed(engine, tmp_path, weight)
     assert cohort._step.is_refused
 
 
-def test_a_change_that_evaluate_makes_reaches_a_replayed_step(engine, tmp_path):
-    edits = [("        metrics = {", "        self.seen = 1\n        metrics = {")]
+WITH_STATE = """self.baseline = Baseline()
+        self.register_buffer("scale", torch.ones(1))
+        self.holder = __import__("types").SimpleNamespace(scale=1)
+        layer, nn = torch.nn.Linear(2, 2), torch.nn
+        self.lstm, self.shared = nn.LSTM(2, 2), nn.Sequential(layer, nn.Tanh())
+        self.fixed = nn.Sequential(layer, nn.BatchNorm1d(2)).eval()"""
+
+
+@pytest.mark.parametrize(
+    ("in_play", "in_evaluate"),
+    [
+        ("self.scale.data = self.scale * 0.9; cost = cost * self.scale", "pass"),
+        ("self.scale = self.scale * 0.9; cost = cost * self.scale", "pass"),
+        ("cost = cost * self.scale", "self.scale.data = self.scale / 2"),
+        ("cost = cost * self.holder.scale", "self.scale.mul_(0.5); self.prepare()"),
+        ("cost = cost + guess.cross_entropy.cumprod(-1).prod(-1) / 7", "pass"),
+        ("cost = cost + guess.cross_entropy.prod(-1) * (int(draw.step) % 3)", "pass"),
+        ("cost = cost + self.lstm(guess.cross_entropy)[0].sum(-1)", "pass"),
+        ("cost = cost + self.fixed(self.shared(guess.cross_entropy)).square().sum(-1)", "pass"),
+    ],
+)
+def test_an_unusual_game_resumes_exactly_and_replays_nothing_stale(
+    engine, tmp_path, in_play, in_evaluate
+):
+    edits = [
+        ("self.baseline = Baseline()", WITH_STATE),
+        (
+            "    def play(",
+            "    def prepare(self):\n        self.holder.scale = self.scale * 2\n\n    def play(",
+        ),
+        ("        advantage =", f"        {in_play}\n        advantage ="),
+        ("        metrics =", f"        {in_evaluate}\n        metrics ="),
+    ]
     run = guide_run(tmp_path, "naming", edits=edits)
-    replayed, plain = cohort_of([run], engine), cohort_of([run], engine)
-    plain._step.is_refused = True
-    for cohort in replayed, plain:
-        cohort.take_steps(0, 4)
-        cohort.evaluate(0)
-        cohort.take_steps(4, 4)
-    assert_repeated(state(replayed), state(plain))
+    rehearse(run, "native")
+    whole, resumed = cohort_of([run], engine), cohort_of([run], engine)
+    for step in range(12):
+        before, resumed = resumed, Cohort([run], engine)
+        resumed.restore_game(0, before.game_state(0))
+        resumed.restore_trainer(0, before.trainer_state(0), list(before.totals))
+        resumed.prepare()
+        for cohort in whole, resumed:
+            cohort.take_steps(step, 1)
+            if step % 4 == 3:
+                cohort.evaluate(step // 4)
+    assert_repeated(state(whole), state(resumed))
 
 
 def test_a_step_too_large_to_keep_is_not_recorded(engine, monkeypatch):

@@ -50,6 +50,16 @@ def test_a_game_with_modules_of_its_own_learns(engine, tmp_path):
     assert outcome.metrics["accuracy"] > 0.6  # chance is 0.25
 
 
+@pytest.mark.parametrize(
+    ("messages", "first"), [("self.objects[..., 0]", [1]), ("self.objects + 1", [1, 1])]
+)
+def test_messages_may_be_plain_symbols(engine, tmp_path, messages, first):
+    run = guide_run(tmp_path, "naming", edits=[("messages=message", f"messages={messages}")])
+    (outcome,) = train([run], engine, tmp_path)
+    assert ([0, 0], first, 1) in outcome.lexicon.entries
+    assert outcome.metrics["posdis"] == pytest.approx(1)
+
+
 def test_a_pupil_keeps_its_teachers_sender_and_starts_its_receiver_afresh(engine, tmp_path):
     runs = [guide_run(tmp_path, name, learning_rate=1e-4) for name in ("naming", "pupil")]
     for run in runs:
@@ -124,6 +134,14 @@ def test_an_edited_game_never_joins_the_old_runs(engine, tmp_path):
         ("cost.detach())", "cost.detach()) - cost.mean()", "depends on which other runs"),
         ("cost.detach())", "cost.detach()) + torch.rand_like(cost)", "depends on which other runs"),
         ("self.s.entropy *", "__import__('random').random() * 1e-9 *", "global generator"),
+        ("self.s.entropy *", "draw('x').integers(2, 1)[0, 0] *", "depends on which other runs"),
+        ("cost.detach())", "cost.detach()) - cost.mean() * (draw.step > 20)", "depends on which"),
+        ("    metrics = {", "    self.seen -= 1; metrics = {", "changed self.seen from 90 to 89"),
+        (
+            "    metrics = {",
+            "    self.sender.requires_grad_(False); metrics = {",
+            "flat.requires_grad",
+        ),
         ('{"accuracy": correct[', '{"alphabet": correct[', "cannot name a metric 'alphabet'"),
         ("meanings=self.objects", "meanings=self.objects[:, 1:]", "meanings from Naming.evaluate"),
         ("hidden: int = 64", "hidden: PerRun[int] = 64", "hidden must be a whole number"),
