@@ -16,7 +16,7 @@ from repro.train.outcome import measures_of
 from repro.train.run import Run
 from repro.train.source import GameError, blaming_the_game
 
-_EARLY_STEPS = range(2, 10)  # several, since a wrong choice may be right by chance
+_EARLY_STEPS = range(3, 11)  # several, since a wrong choice may be right by chance
 _ADVICE = (
     "Look for a mean, a sum or an index over the run axis, for randomness "
     "that does not come from `draw`, and for state that is neither a parameter nor a buffer."
@@ -49,6 +49,7 @@ def _compare(run: Run, count: int, engine: Engine) -> None:
     for epoch in range(2):
         cohort.take_steps(epoch, 1)
         cohort.evaluate(epoch)
+    cohort.take_steps(2, 1)  # a restart may come in the middle of an epoch
     alone.restore_game(0, cohort.game_state(count - 1, whole=True))
     alone.prepare(only_to_time=True)
     for step in *_EARLY_STEPS, run.steps - 1:
@@ -76,7 +77,7 @@ def _require_same(
             raise InputError(
                 f"{where} has shape {list(found.shape[1:])} for each run of a cohort, and "
                 f"{list(expected.shape[1:])} for a run alone. Only its first axis may be the runs, "
-                "and parameters and buffers are declared without it."
+                "parameters and buffers are declared without it, and nothing else may keep state."
             )
         if not torch.allclose(found.double(), expected.double(), 1e-3, 1e-4, equal_nan=True):
             raise InputError(f"{where} depends on which other runs are trained, or when. {_ADVICE}")

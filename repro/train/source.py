@@ -1,5 +1,6 @@
 """A user's game, from its file. Its source is part of its name, and so of its runs' ids."""
 
+import ast
 import hashlib
 import importlib
 import sys
@@ -39,7 +40,7 @@ def load_game(path: Path, name: str) -> type[Game]:
     modules = [module, *neighbours]
     content = hashlib.sha256()
     for source in map(_source_of, modules):
-        content.update(source.encode() + b"\0")
+        content.update(ast.unparse(ast.parse(source)).encode() + b"\0")  # less comments and layout
     games = {
         label: value
         for own in reversed(modules)
@@ -96,7 +97,8 @@ def _execute(path: Path) -> ModuleType:
         with blaming_the_game():
             exec(compile(_source_of(module), path, "exec"), vars(module))
     except SyntaxError as error:
-        raise GameError(f"{path}, line {error.lineno}: {error.msg}") from error
+        where = f"{error.filename}, line {error.lineno}" if error.lineno else path
+        raise GameError(f"{where}: {error.msg}") from error
     return module
 
 

@@ -101,14 +101,14 @@ assert torch.equal(before, torch.get_rng_state())
     assert (said.returncode, said.stdout) == (0, "4\n"), said.stderr
 
 
-def test_an_id_follows_the_text_of_the_game_and_its_imports_and_not_its_place(engine, tmp_path):
+def test_an_id_follows_the_code_of_the_game_and_its_imports_and_not_its_place(engine, tmp_path):
     first = guide_run(tmp_path / "here", "pupil")
     assert guide_run(tmp_path / "there", "pupil").id == first.id
     assert guide_run(tmp_path / "here", "pupil", edits=[("- self.s", "+ self.s")]).id != first.id
 
     study = write_guide(tmp_path / "windows")
     clean = load_study(study).runs[0].id
-    text = SOURCES["naming"].replace("\n", "\r\n")
+    text = SOURCES["naming"].replace("\n", "  \r\n") + "\r\n# Déjà vu"
     study.with_name("naming.py").write_bytes(text.encode("utf-8-sig"))
     assert load_study(study).runs[0].id == clean
 
