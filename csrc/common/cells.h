@@ -29,12 +29,12 @@ struct Lstm {
   template <class Math, class Vec>
   static REPRO_SHARED_FN State<Vec> backward(const Vec* gate, State<Vec> before, State<Vec> after,
                                              State<Vec> d, Vec* d_sum, Vec*) {
-    const Vec tanh_c = Math::tanh(after.c);
-    const Vec d_c = d.c + d.h * gate[3] * (1.0f - tanh_c * tanh_c);
+    const Vec tanh_c = after.h / (gate[3] + 1e-30f);  // quicker than computing it again
+    const Vec d_c = d.c + d.h * (gate[3] - after.h * tanh_c);
     d_sum[0] = d_c * gate[2] * gate[0] * (1.0f - gate[0]);
     d_sum[1] = d_c * before.c * gate[1] * (1.0f - gate[1]);
     d_sum[2] = d_c * gate[0] * (1.0f - gate[2] * gate[2]);
-    d_sum[3] = d.h * tanh_c * gate[3] * (1.0f - gate[3]);
+    d_sum[3] = d.h * after.h * (1.0f - gate[3]);
     return {Vec{}, d_c * gate[1]};
   }
 };

@@ -8,6 +8,7 @@ namespace repro::cpu::REPRO_ISA {
 struct Exact {
   static constexpr int kDepth = 1;
   static REPRO_INLINE Vec words(Vec v) { return v; }
+  static REPRO_INLINE Vec woven(Vec only, Vec) { return only; }
   static REPRO_INLINE Vec multiply_add(Vec sum, Vec a, Vec b) { return sum + a * b; }
 };
 
@@ -42,6 +43,7 @@ struct Bfloat16 : Exact {
     const Vec rounded = reinterpret_cast<Vec>((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
     return v == v ? rounded : v;
   }
+  static REPRO_INLINE Vec woven(Vec only, Vec) { return words(only); }
 };
 
 #endif

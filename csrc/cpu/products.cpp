@@ -156,20 +156,26 @@ REPRO_INLINE void pack_along(RowAt row_at, int rows, int depth, float* packing) 
   });
 }
 
-// Packs some columns of `depth` rows. `place(word, column)` is where a vector of words goes.
-template <class Format, class RowAt, class Place>
-REPRO_INLINE void pack_across(RowAt row_at, int depth, int columns, Place place) {
-  for (int k = 0; k < depth; k += Format::kDepth) {
-    const auto *first = row_at(k), *second = row_at(std::min(k + 1, depth - 1));
-    along(columns, [&](auto lanes) {
-      float* to = place(k / Format::kDepth, lanes.column);
-      if constexpr (Format::kDepth == 2) {
-        store(to, Format::woven(lanes.load(first), k + 1 < depth ? lanes.load(second) : Vec{}));
-      } else {
-        store(to, Format::words(lanes.load(first)));
-      }
-    });
+// Packs up to kVectors of columns from `depth` rows, into rows of words that are `width` apart.
+template <class Format, int kVectors, class RowAt>
+REPRO_INLINE void pack_across(RowAt row_at, int depth, int columns, float* to, int64_t width) {
+  if constexpr (kVectors > 1) {
+    if (columns <= (kVectors - 1) * kLanes) {
+      return pack_across<Format, kVectors - 1>(row_at, depth, columns, to, width);
+    }
   }
+  const Lanes<false> last{(kVectors - 1) * kLanes, columns - (kVectors - 1) * kLanes};
+  const auto pack_row = [&](auto words_at) {
+    for (int v = 0; v < kVectors - 1; ++v)
+      store(to + v * kLanes, words_at(Lanes<true>{v * kLanes}));
+    store(to + last.column, words_at(last));
+  };
+  int64_t k = 0;
+  for (; k + Format::kDepth <= depth; k += Format::kDepth, to += width) {
+    const auto *first = row_at(k), *second = row_at(k + Format::kDepth - 1);
+    pack_row([=](auto lanes) { return Format::woven(lanes.load(first), lanes.load(second)); });
+  }
+  if (k < depth) pack_row([&](auto lanes) { return Format::woven(lanes.load(row_at(k)), Vec{}); });
 }
 
 template <int kFrom, size_t... kLane>
@@ -202,9 +208,7 @@ void prepare(const Operand& operand, const float* values, bool transposed) {
     const int64_t width = round_up(columns, kLanes);
     if (!transposed) {
       const ConstMatrix rows{values + first, operand.columns};
-      return pack_across<Format>(rows, depth, columns, [=](int word, int column) {
-        return packed + word * width + column;
-      });
+      return pack_across<Format, kPanelVectors>(rows, depth, columns, packed, width);
     }
     for (int column = 0; column < columns; column += kLanes) {
       for (int64_t word = 0; word < words; word += kLanes) {
@@ -256,14 +260,14 @@ void accumulate(int depth, const T* const* left, int m, const float* const* righ
     const int rows = std::min(kStripsAtOnce * kStrip, m - done);
     for (int i = 0; i < rows; ++i) out_rows[i] = out + int64_t{done + i} * n;
     for (int i = 0; i < rows; i += kStrip) {
-      pack_across<FormatOf<Format, T>>(
-          [=](int k) { return left[k] + done + i; }, depth, std::min(kStrip, rows - i),
-          [=](int word, int at) { return strips + i * words + word * kStrip + at; });
+      pack_across<FormatOf<Format, T>, kStrip / kLanes>(
+          [=](int64_t k) { return left[k] + done + i; }, depth, std::min(kStrip, rows - i),
+          strips + i * words, kStrip);
     }
     for_each_panel(n, [&](int first, int columns) {
       const int width = round_up(columns, kLanes);
-      pack_across<Format>([=](int k) { return right[k] + first; }, depth, columns,
-                          [=](int word, int at) { return packing + word * width + at; });
+      pack_across<Format, kPanelVectors>([=](int64_t k) { return right[k] + first; }, depth,
+                                         columns, packing, width);
       any_panel<Format, true>(strips, packing, words, rows,
                               {out_rows, out_rows, first, columns, &aids.upcoming});
     });

@@ -192,7 +192,7 @@ class Recurrence {
       for (int g = 0; g < Cell::kKept; ++g) gate[g] = lanes.load(kept(i) + g * H);
       if (!Cell::kAdditive) before.h = lanes.load(h(parent[i]));
       if (Cell::kHasC) {
-        before.c = lanes.load(c(parent[i])), after.c = lanes.load(c(start + i));
+        before.c = lanes.load(c(parent[i])), after.h = lanes.load(h(start + i));
         d.c = lanes.load(d_c(i));
       }
       d = Cell::template backward<Math>(gate, before, after, d, d_sum, d_fed);
