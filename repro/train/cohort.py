@@ -39,6 +39,7 @@ class Cohort:
         self.totals: dict[str, Tensor] = {}
         self.last_loss: Tensor | None = None
         self._loss_share: Tensor | None = None
+        self._has_played = False
 
         rates = torch.tensor([[run.settings.learning_rate] for run in runs])
         optimiser = self.game.optimiser()
@@ -141,46 +142,49 @@ class Cohort:
                 tensors[f"mean.{name}"] = descent.mean
         return tensors
 
-    def _draw(self, method: str, step: int) -> Draw:
-        counter = torch.tensor(step, device=self.engine.device)
+    def _draw(self, method: str, step: int | Tensor) -> Draw:
+        counter = (
+            step if isinstance(step, Tensor) else torch.tensor(step, device=self.engine.device)
+        )
         return Draw(self._keys, counter, self._seeds, self.engine.backend, method)
 
-    def _take_step(self) -> None:
-        """It never waits for the device."""
-        backend, counter, totals = self.engine.backend, self._counter, self.totals
-        log = self.game.play(Draw(self._keys, counter, self._seeds, backend, "play"))
-        if self._loss_share is None:
+    def _log_and_gradients(self) -> tuple[Mapping[str, Tensor], Sequence[Tensor | None]]:
+        log, totals = self.game.play(self._draw("play", self._counter)), self.totals
+        if not self._has_played:
             self._meet(log)
         if log.keys() != totals.keys() or any(log[n].shape != t.shape for n, t in totals.items()):
             name = type(self.game).__name__
             raise InputError(f"{name}.play must give the same names and shapes at every step")
+        if not self._parameters:
+            return log, ()
+        return log, torch.autograd.grad(
+            log["loss"], self._parameters, self._loss_share, allow_unused=True
+        )
+
+    def _take_step(self) -> None:
+        """It never waits for the device."""
+        log, gradients = self._log_and_gradients()
+        for descent, gradient in zip(self.descents.values(), gradients, strict=True):
+            if gradient is not None:  # a part that sat the step out does not move
+                flat = gradient if gradient.dim() == 2 else gradient.reshape(len(gradient), -1)
+                update(descent, flat, self._counter, self.engine.backend)
         if self._parameters:
-            gradients = _backward(log["loss"], self._loss_share, self._parameters)
-            for descent, gradient in zip(self.descents.values(), gradients, strict=True):
-                if gradient is not None:  # a part that sat the step out does not move
-                    flat = gradient if gradient.dim() == 2 else gradient.reshape(len(gradient), -1)
-                    update(descent, flat, counter, backend)
             self.last_loss = log["loss"].detach()
-        for name, total in totals.items():
+        for name, total in self.totals.items():
             total.add_(log[name].detach())
-        counter.add_(1)
+        self._counter.add_(1)
 
     def _try_step(self) -> None:
         """Without an update, and with the buffers put back."""
         kept = {name: buffer.detach().clone() for name, buffer in self.game.named_buffers()}
-        log = self.game.play(
-            Draw(self._keys, self._counter, self._seeds, self.engine.backend, "play")
-        )
-        self._meet(log)
-        if self._parameters:
-            _backward(log["loss"], self._loss_share, self._parameters)
+        self._log_and_gradients()
         for name, buffer in kept.items():
             self.game.get_buffer(name).detach().copy_(buffer)
         self._seeder.rewind()
 
     def _meet(self, log: Mapping[str, Tensor]) -> None:
         checks.require_entries(self.game, "play", log)
-        self._loss_share = self._counter
+        self._has_played = True
         if self._parameters:
             checks.require_loss(self.game, log)
             self._loss_share = torch.full_like(log["loss"], 1 / log["loss"][0].numel())
@@ -220,12 +224,6 @@ def _evaluating(game: Game) -> Iterator[None]:
         yield
     for module, is_training in modes:
         module.training = is_training
-
-
-def _backward(
-    loss: Tensor, share: Tensor | None, parameters: Sequence[Tensor]
-) -> Sequence[Tensor | None]:
-    return torch.autograd.grad(loss, parameters, share, allow_unused=True)
 
 
 def _under(part: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -2,16 +2,15 @@
 
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 from repro.ops.backend import Engine, wait_for
 from repro.train.cohort import Cohort
+from repro.train.recording import tensors_in
 from repro.train.run import Run
 
 _LARGEST_CPU_BATCH = 256  # costs grow in proportion, and large batches take seconds a step
@@ -86,13 +85,9 @@ def _scaled_down(runs: Sequence[Run], engine: Engine) -> tuple[Sequence[Run], fl
     return copies, batch / _LARGEST_CPU_BATCH
 
 
-def _tensors_in(value: object) -> Iterator[Tensor]:
-    return (leaf for leaf in tree_leaves(value) if isinstance(leaf, Tensor))
-
-
 def _storages(cohort: Cohort) -> dict[int, int]:
     held = [[vars(module) for module in cohort.game.modules()], cohort.descents]
-    storages = (tensor.untyped_storage() for tensor in _tensors_in(held))
+    storages = (tensor.untyped_storage() for tensor in tensors_in(held))
     return {storage.data_ptr(): storage.nbytes() for storage in storages}
 
 
@@ -108,7 +103,7 @@ class _PeakMemory(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **(kwargs or {}))
-        for tensor in _tensors_in([args[:1], result]):
+        for tensor in tensors_in([args[:1], result]):
             if torch._C._functorch.is_functorch_wrapped_tensor(tensor) or tensor.is_sparse:
                 continue
             storage = tensor.untyped_storage()

@@ -60,7 +60,10 @@ class Recorded:
         else:  # the first step also sets things up
             self._has_begun = True
             self.is_refused = self._trial is not None and _watched(self._trial).is_refused
-            _watched(self._step) if self._trial and not self.is_refused else self._step()
+            if self._trial is None or self.is_refused:
+                self._step()
+            else:
+                _watched(self._step)
 
     def forget(self) -> None:
         """Call it after other code has run, which may have changed what the step would do."""
@@ -102,10 +105,8 @@ class _Recorder(TorchDispatchMode):
         return result
 
     def _note(self, op: Any, args: Any, kwargs: Any, result: Any) -> None:
-        name, (inputs, outputs) = (
-            op.overloadpacket.__name__,
-            map(_tensors, ([args, kwargs], result)),
-        )
+        name = op.overloadpacket.__name__
+        inputs, outputs = tensors_in([args, kwargs]), tensors_in(result)
         is_dense = all(tensor.layout == torch.strided for tensor in inputs + outputs)
         if name == "lift_fresh" or _has_unfixed_effects(op, name, inputs) or not is_dense:
             return self.refuse()
@@ -169,12 +170,12 @@ def _again(op: Any, name: str, args: Any, kwargs: Any, outputs: list[Tensor]) ->
 
     def compute_and_copy() -> None:
         found = op(*args, **kwargs)
-        each = [found] if isinstance(found, Tensor) else _tensors(found)
+        each = [found] if isinstance(found, Tensor) else tensors_in(found)
         for output, value in zip(outputs, each, strict=True):
             output.copy_(value)
 
     return compute_and_copy
 
 
-def _tensors(values: object) -> list[Tensor]:
+def tensors_in(values: object) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor)]
