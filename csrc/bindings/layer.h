@@ -35,8 +35,9 @@ class LayerCall : public Call {
             size_};
   }
 
-  Work work(int64_t batch, int64_t products_each) const {
-    return cut(runs, batch, products_each, flag("rounded"), backward || flag("taped"), backward);
+  Work work(int64_t batch, int64_t products_each, bool taped = false) const {
+    taped = taped || backward || flag("taped");
+    return cut(runs, batch, products_each, flag("rounded"), taped, backward);
   }
 
   struct Place {

@@ -62,13 +62,15 @@ inline py::object encode(const py::kwargs& arguments) {
   while (a.patch_bits < kMostPatchBits && 1 << a.patch_bits < patches) ++a.patch_bits;
   c.require(patches == 1 << a.patch_bits && blocks * a.block.outputs == a.out.inputs, "out");
   a.training = c.backward || c.flag("training");
-  a.work = c.work(B, patches * a.patch.outputs * (kPatchBytes + a.block.outputs) * 4);
-  a.work.taped |= a.training;  // the tape carries a part from one phase to the next
+  a.squashed = c.flag("squashed");
+  // In training the tape carries a part from one phase to the next.
+  a.work = c.work(B, patches * a.patch.outputs * (kPatchBytes + a.block.outputs) * 4, a.training);
   a.weights = c.weights();
   a.picture_count = in_range(c.size("pixels", 2, 0), "the number of pictures", 1, INT32_MAX);
   a.pixels = c.read<uint8_t>("pixels", {a.picture_count, patches * kPatchBytes});
   a.pictures = c.read<int64_t>("pictures", {R, B});
   if (c.backward) {
+    if (a.squashed) a.given_codes = c.read<float>("codes", {R, B, a.out.outputs});
     a.d_codes = c.read<float>("d_codes", {R, B, a.out.outputs});
   } else {
     a.moments = c.write<float>("moments", {R, 2, a.block.outputs});

@@ -85,12 +85,13 @@ struct EncodeArgs {
   int64_t scale, shift;
   int patch_bits;  // a picture has 2 to this power patches
   bool training;   // normalise by the batch, and move the moments toward it
+  bool squashed;   // end in tanh
   int64_t picture_count;
   const uint8_t* pixels;    // [pictures, bytes] in patch order
   const int64_t* pictures;  // [R, B]
   float* moments;           // [R, 2, block channels] the running mean and variance
   float* codes;             // [R, B, H]
-  const float* d_codes;
+  const float *given_codes, *d_codes;
 };
 
 // The first state is a sum of rows of `to_h` for `objects`; or `x` through `to_h` and `to_c`; or

@@ -31,10 +31,15 @@ class PictureEncoder(Layer):
     pixels: Tensor
 
     def __init__(
-        self, weights: Mapping[str, Weight], pictures: Pictures, hidden: int, channels: int
+        self,
+        weights: Mapping[str, Weight],
+        pictures: Pictures,
+        hidden: int,
+        channels: int,
+        tanh: bool,
     ) -> None:
         super().__init__(weights)
-        self.pictures, self.hidden = pictures, hidden
+        self.pictures, self.hidden, self.tanh = pictures, hidden, tanh
         self.register_buffer("moments", torch.stack([torch.zeros(channels), torch.ones(channels)]))
         self._table: tuple[Tensor, Tensor] | None = None  # codes, and where each run's begin
 
@@ -78,7 +83,7 @@ class PictureEncoder(Layer):
         self._table = torch.cat(tables) if len(tables) > 1 else tables[0], first
 
     def _table_of(self, run: int, mark: Hashable) -> Tensor:
-        key = mark, type(self), self.pictures, self.engine, self.precision
+        key = mark, type(self), self.tanh, self.pictures, self.engine, self.precision
         if key not in _tables:
             everything = torch.arange(len(self.pixels), device=self.pixels.device)[None]
             own = self.flat.detach()[run, None], self.moments[run, None]
@@ -105,18 +110,19 @@ class PatchEncoder(PictureEncoder):
         hidden: int,
         patch_channels: int = 16,
         block_channels: int = 32,
+        tanh: bool = False,
     ) -> None:
         if side not in (8, 16, 32, 64, 128):
             raise InputError(f"a PatchEncoder's side is 8, 16, 32, 64 or 128, not {side}")
         weights = encoder_weights(side, patch_channels, block_channels, hidden)
-        super().__init__(weights, pictures, hidden, block_channels)
+        super().__init__(weights, pictures, hidden, block_channels, tanh)
 
     arrange = staticmethod(in_patch_order)
 
     def encode(
         self, flat: Tensor, moments: Tensor, pixels: Tensor, pictures: Tensor, training: bool
     ) -> Tensor:
-        return encode(flat, moments, pixels, pictures, self.spec, training)
+        return encode(flat, moments, pixels, pictures, self.spec, training, self.tanh)
 
 
 @lru_cache(maxsize=1)

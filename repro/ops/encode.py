@@ -33,15 +33,22 @@ def in_patch_order(pictures: Tensor) -> Tensor:
 
 
 def encode(
-    flat: Tensor, moments: Tensor, pixels: Tensor, pictures: Tensor, spec: Spec, training: bool
+    flat: Tensor,
+    moments: Tensor,
+    pixels: Tensor,
+    pictures: Tensor,
+    spec: Spec,
+    training: bool,
+    tanh: bool = False,
 ) -> Tensor:
     """[R, B, H] for indices [R, B] into `pixels`, which are bytes in patch order.
 
     `moments` [R, 2, channels] are batch norm's running means and variances. Training moves them.
     """
     if spec.backend == "reference" or (needs_gradient(flat) and not training):
-        return encode_reference(flat, moments, pixels[pictures], spec, training)
-    codes: Tensor = _Native.apply(flat, moments, pixels, pictures, spec, training)
+        sums = encode_reference(flat, moments, pixels[pictures], spec, training)
+        return sums.tanh() if tanh else sums
+    codes: Tensor = _Native.apply(flat, moments, pixels, pictures, spec, training, tanh)
     return codes
 
 
@@ -73,18 +80,21 @@ class _Native(torch.autograd.Function):
         pictures: Tensor,
         spec: Spec,
         training: bool,
+        tanh: bool,
     ) -> Tensor:
         codes = flat.new_empty((*pictures.shape, spec.layout.places["out"][2]))
-        ctx.fixed = {"pixels": pixels, "pictures": pictures, **spec.for_kernel()}
+        ctx.fixed = {"pixels": pixels, "pictures": pictures, "squashed": tanh, **spec.for_kernel()}
         tape = extension().encode(
             weights=flat, moments=moments, training=training, codes=codes, **ctx.fixed
         )
-        ctx.save_for_backward(flat, tape)
+        ctx.save_for_backward(flat, tape, codes if tanh else None)
         return codes
 
     @staticmethod
     def backward(ctx: Any, d_codes: Tensor) -> tuple[Tensor | None, ...]:
-        flat, tape = ctx.saved_tensors
+        flat, tape, codes = ctx.saved_tensors
         d_flat = flat.new_empty(flat.shape)
-        extension().encode(weights=flat, tape=tape, d_codes=d_codes, d_weights=d_flat, **ctx.fixed)
-        return d_flat, None, None, None, None, None
+        extension().encode(
+            weights=flat, tape=tape, codes=codes, d_codes=d_codes, d_weights=d_flat, **ctx.fixed
+        )
+        return d_flat, None, None, None, None, None, None

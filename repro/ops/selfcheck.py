@@ -57,7 +57,7 @@ class _Problem:
         yield from self._agents()
         pixels, moments = self._integers(256, 9, 192).byte()[0], self._normal(2, 16).detach()
         flat, spec = self._layer(encoder_weights(8, 16, 16, H))
-        codes = encode(flat, moments, pixels, self._integers(9, B), spec, training=True)
+        codes = encode(flat, moments, pixels, self._integers(9, B), spec, training=True, tanh=True)
         yield from self._with_gradients("encode", [codes], [flat])
         for mean in None, self._normal(H).detach():
             weights, square, gradient = (self._normal(H).detach() for _ in range(3))

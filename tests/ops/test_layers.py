@@ -42,13 +42,13 @@ def chosen(p, backend):
     return *choice, choose(logits, None, backend).symbols, *gradients(choice[1:], [logits])
 
 
-def encoded(p, backend, side, channels):
+def encoded(p, backend, side, channels, tanh):
     flat, spec = p.layer(encoder_weights(side, *channels, p.sizes.hidden), backend)
     pixels, pictures = p.integers(256, 9, side * side * 3)[0].byte(), p.integers(9, p.sizes.batch)
     moments = p.normal(2, channels[1]).detach().abs()
-    codes = encode(flat, moments, pixels, pictures, spec, training=True)
+    codes = encode(flat, moments, pixels, pictures, spec, True, tanh)
     with torch.no_grad():
-        evaluated = encode(flat, moments, pixels, pictures, spec, training=False)
+        evaluated = encode(flat, moments, pixels, pictures, spec, False, tanh)
     return codes, moments, evaluated, *by_weight(*gradients([codes], [flat]), spec)
 
 
@@ -87,9 +87,15 @@ def test_a_masked_option_is_never_chosen_and_spoils_no_gradient(device, backend)
 @pytest.mark.parametrize(
     ("side", "channels", "batch"), [(8, (3, 5), 7), (16, (16, 32), 21), (32, (17, 9), 140)]
 )
-def test_the_patch_encoder_agrees(device, side, channels, batch, precision):
+@pytest.mark.parametrize("tanh", [False, True])
+def test_the_patch_encoder_agrees(device, side, channels, batch, precision, tanh):
     sizes = SMALL._replace(batch=batch, precision=precision)
-    assert_agrees(encoded, sizes, device, side=side, channels=channels)
+    assert_agrees(encoded, sizes, device, side=side, channels=channels, tanh=tanh)
+
+
+def test_the_patch_encoder_agrees_on_more_parts_than_a_tape_has(device):
+    sizes = SMALL._replace(runs=1, batch=17_000)
+    assert_agrees(encoded, sizes, device, side=8, channels=(3, 5), tanh=True)
 
 
 def test_the_patch_encoder_is_two_convolutions():

@@ -38,6 +38,7 @@ class Kernel<Team, EncodeArgs> {
         normalised_(memory.tape.matrix(int64_t{B} * G, C2)),
         inverse_std_(memory.tape.array<float>(C2)),
         blocks_(memory.local.matrix(int64_t{B} * G, C2)),
+        d_sums_(memory.local.matrix(a.work.backward * a.squashed * B, a.out.outputs)),
         d_patches_(memory.local.matrix(a.work.backward * group_ * P, C1)),
         d_blocks_(memory.shared.matrix(int64_t{a.work.backward} * a.work.batch * G, C2)),
         by_part_(memory.shared.matrix(2 * a.work.parts(), C2)),
@@ -159,12 +160,29 @@ class Kernel<Team, EncodeArgs> {
 
   REPRO_TEAM_FN void project(Team& team) const {
     const int H = a.out.outputs;
-    out_.forward(team, task.count, activate(team), Matrix{a.codes + task.first * H, H});
+    const Matrix codes{a.codes + task.first * H, H};
+    out_.forward(team, task.count, activate(team), codes);
+    if (!a.squashed) return;
+    team.for_each(1, task.count * H, [=](int, auto lanes) {
+      lanes.store(codes.data, Math::tanh(lanes.load(codes.data)));
+    });
+  }
+
+  REPRO_TEAM_FN ConstMatrix squash_backward(Team& team) const {
+    const int H = a.out.outputs;
+    const float* d_codes = a.d_codes + task.first * H;
+    if (!a.squashed) return {d_codes, H};
+    const float* codes = a.given_codes + task.first * H;
+    team.for_each(task.count, H, [=, d = d_sums_](int i, auto lanes) {
+      const Vec y = lanes.load(codes + i * H);
+      lanes.store(d(i), lanes.load(d_codes + i * H) * (1.0f - y * y));
+    });
+    return {d_sums_.data, d_sums_.stride};
   }
 
   REPRO_TEAM_FN void project_backward(Team& team) const {
     float* gradient = gradient_.start(team, task.part);
-    const ConstMatrix d_codes{a.d_codes + task.first * a.out.outputs, a.out.outputs};
+    const ConstMatrix d_codes = squash_backward(team);
     const Matrix d = own_d_blocks(), x = normalised_, y = blocks_;
     out_.add_gradient(team, task.count, activate(team), d_codes, gradient);
     out_.multiply(team, task.count, d_codes, repeated(nullptr), Matrix{d.data, a.out.inputs});
@@ -239,7 +257,7 @@ class Kernel<Team, EncodeArgs> {
   const Affine<Team> patch_, block_, out_;
   const Matrix patches_, normalised_;
   float* const inverse_std_;
-  const Matrix blocks_, d_patches_, d_blocks_, by_part_, whole_;
+  const Matrix blocks_, d_sums_, d_patches_, d_blocks_, by_part_, whole_;
   const uint8_t** const pictures_;
   const PartSums gradient_;
 };
