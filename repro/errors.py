@@ -1,9 +1,11 @@
 """Failures that the command line prints as one message, without a traceback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pydantic import ValidationError
+
+_NAMED_AT_MOST = 20
 
 
 class ReproError(Exception):
@@ -23,6 +25,11 @@ def naming(source: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
+
+
+def some_of(items: Sequence[str]) -> str:
+    more = len(items) - _NAMED_AT_MOST
+    return "; ".join(items[:_NAMED_AT_MOST]) + (f"; and {more} more" if more > 0 else "")
 
 
 def explain(error: ValidationError) -> str:

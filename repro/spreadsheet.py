@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -11,9 +12,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from repro.errors import InputError
+from repro.labels import MISSING
 
-_DELIMITERS = ",;\t"
+_DELIMITERS = ",;\t|"
 _ROWS_ABOVE_THE_HEADER = 50
+_UNNAMED = re.compile(r"unnamed: [\d.]+|\.\.\.\d+")  # as pandas and R call a column with no name
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -57,17 +60,23 @@ def read_sheet(text: str, keys: Collection[str], most_rows: int) -> Sheet | None
 
     columns = {}
     for place, (name, column) in enumerate(zip(names, zip(*rows, strict=True), strict=True)):
-        if name and (any(column) or name in keys):
+        if name and not _UNNAMED.fullmatch(name) and (any(column) or name in keys):
             columns[name] = list(column)
-        elif any(column) and not (place == 0 and all(map(str.isdecimal, column))):  # row numbers
+        elif any(column) and (columns or not all(map(str.isdecimal, column))):  # row numbers
             raise InputError(f"column {place + 1} has values and no name")
     return Sheet(columns, lines)
 
 
 def require_filled(sheet: Sheet, names: Iterable[str]) -> None:
     for name in names:
-        if "" in sheet.columns[name]:
-            raise InputError(f"line {sheet.lines[sheet.columns[name].index('')]} has no {name}")
+        for line, cell in zip(sheet.lines, sheet.columns[name], strict=True):
+            if not cell:
+                raise InputError(f"line {line} has no {name}")
+            if cell in MISSING:
+                raise InputError(
+                    f"line {line} has no {name}: {cell} marks a missing value, so fill it in, "
+                    "or if it is a label, spell it another way"
+                )
 
 
 def csv_of(frame: pd.DataFrame) -> str:

@@ -1,29 +1,28 @@
 """Reads EGG's saved `Interaction`, without EGG and without running its pickle."""
 
+import io
 import pickle
 from collections.abc import Hashable, Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 
-from repro.analysis.language import MAX_MESSAGES, MAX_TOKENS, Language, columns_of, make_language
+from repro.analysis.attributes import columns_of
+from repro.analysis.end_marks import NO_END_MARK, chosen_or
+from repro.analysis.language import MAX_COLUMNS, MAX_MESSAGES, MAX_TOKENS, Language, make_language
 from repro.errors import InputError
 
-MAX_FILE_BYTES = 2_000_000_000
-MAX_INPUT_COLUMNS = 4096
+MAX_INPUT_VALUES = 20_000_000
 
 
 class _StandIn:
     """Receives the saved object's fields."""
 
 
-def read_interaction(path: Path) -> Language:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
+def read_interaction(data: bytes, end_mark: str | None) -> Language:
     try:
         with torch.serialization.safe_globals([(_StandIn, "egg.core.interaction.Interaction")]):
-            saved = torch.load(path, map_location="cpu", weights_only=True)
+            saved = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, ValueError) as error:
         raise InputError("it is not an EGG Interaction that holds only tensors") from error
     message = _array(saved, "message")
@@ -34,29 +33,47 @@ def read_interaction(path: Path) -> Language:
             f"it passes the limit of {MAX_MESSAGES:,} messages or {MAX_TOKENS:,} symbols"
         )
 
-    is_one_symbol = message.ndim == 1
     if message.ndim == 3 or (message.ndim == 2 and _is_distribution(message)):
-        is_one_symbol, message = message.ndim == 2, message.argmax(-1)
+        message = message.argmax(-1)
     if not _is_whole(message):
         raise InputError("its messages are neither symbols nor distributions over symbols")
-    symbols = message.astype(int).reshape(len(message), -1).tolist()
-    meanings, notes = _meanings(saved)
-    if is_one_symbol:
+    symbols = message.astype(int).reshape(len(message), -1)
+    meanings, notes = _meanings(_array(saved, "sender_input"))
+    mark = chosen_or(None, end_mark or _usual_end_mark(symbols, notes))
+    if mark is not None and not mark.removeprefix("-").isdecimal():
+        raise InputError(f"its symbols are numbers, so {mark} cannot be its end mark")
+    return make_language(
+        symbols.tolist(), meanings, None, None if mark is None else int(mark), notes
+    )
+
+
+def _usual_end_mark(symbols: np.ndarray, notes: list[str]) -> str:
+    """EGG's senders of variable length end every message in 0. The others use it as a symbol."""
+    if symbols.shape[1] == 1:
         notes.append("Each message is one symbol, so 0 is no end mark.")
-    return make_language(symbols, meanings, None, None if is_one_symbol else 0, notes)
+        return NO_END_MARK
+    is_zero = symbols == 0
+    if not is_zero.any(1).all() and (is_zero[:, :-1] & ~is_zero[:, 1:]).any():
+        raise InputError(
+            "some messages have no 0, and some go on after one, so it may be a symbol: "
+            f"give --end-mark 0, or {NO_END_MARK}"
+        )
+    return "0"
 
 
-def _meanings(saved: object) -> tuple[dict[str, Sequence[Hashable]], list[str]]:
-    for field in "sender_input", "labels":
-        values = _array(saved, field)
-        if values is None or values.size == 0 or values.ndim == 0:
-            continue
+def _meanings(values: np.ndarray | None) -> tuple[dict[str, Sequence[Hashable]], list[str]]:
+    """Never its `labels`: in many games they say only where the target stood."""
+    if values is not None and values.size and values.ndim:
         if values.ndim == 3 and _is_whole(values) and _is_distribution(values.astype(float)):
             values = values.argmax(2)
-        if values.ndim <= 2 and values[0].size <= MAX_INPUT_COLUMNS and _is_whole(values):
-            rows = values.astype(int).reshape(len(values), -1).tolist()
-            return columns_of(rows), [f"Meanings are its {field}."]
-    return {}, ["Neither its sender_input nor its labels are rows of whole numbers."]
+        is_small = values[0].size <= MAX_COLUMNS and values.size <= MAX_INPUT_VALUES
+        if values.ndim <= 2 and is_small and np.isfinite(values).all():
+            rows = (values.astype(int) if _is_whole(values) else values).reshape(len(values), -1)
+            return columns_of(rows.tolist()), ["Meanings are its sender_input."]
+    return {}, [
+        "It has no meanings, as its sender_input is not one short row of numbers for each message. "
+        "To use its labels or others, give them to repro.api.score."
+    ]
 
 
 def _array(saved: object, field: str) -> np.ndarray | None:

@@ -27,9 +27,7 @@ def score_tables(scores: Scores) -> list[Table]:
             (a, *rule.model_dump().values()) for a, found in scores.rules.items() for rule in found
         ]
         frame = pd.DataFrame(rules, columns=["attribute", "if", "then", "messages", "right"])
-        tables.append(
-            Table("rules", "Rules, from smaller trees fitted to the same messages", frame)
-        )
+        tables.append(Table("rules", "Rules for the attributes that messages convey", frame))
     return tables
 
 
@@ -44,7 +42,8 @@ def as_csv(language: Language) -> str:
     if any(len(symbol.split()) != 1 for symbol in language.symbols):
         raise InputError("a CSV cannot hold a symbol that is empty or has a space")
     meanings = labelled(language.attributes, language.meanings.tolist())
-    return language_csv(map(str.split, _spelled(language)), meanings, language.frequencies)
+    weights = language.counts if (language.counts != 1).any() else language.frequencies
+    return language_csv(map(str.split, _spelled(language)), meanings, weights)
 
 
 def _lexicon(language: Language) -> Table:
@@ -59,8 +58,10 @@ def _lexicon(language: Language) -> Table:
         frame = shares.rename_axis("message").reset_index(name="share")
         return Table("lexicon", f"The commonest messages, up to {MEANINGS_SHOWN}", frame)
     said: dict[tuple[int, ...], Counter[str]] = defaultdict(Counter)
-    for meaning, message in zip(language.meanings.tolist(), spelled, strict=True):
-        said[tuple(meaning)][message] += 1
+    for meaning, message, count in zip(
+        language.meanings.tolist(), spelled, language.counts.tolist(), strict=True
+    ):
+        said[tuple(meaning)][message] += count
     rows = []
     for meaning in sorted(said, key=lambda meaning: -said[meaning].total())[:MEANINGS_SHOWN]:
         labels = (

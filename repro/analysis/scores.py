@@ -1,28 +1,33 @@
 """Every metric of a language, each with its convention, or the reason that it is undefined."""
 
-import warnings
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy.stats import entropy
 
 from repro.analysis.language import Language
-from repro.language import abbreviation, codes, correlation, disentanglement, topsim
-from repro.language.codes import Code
-from repro.language.corpus import Corpus, Integers, distinct_rows
-from repro.language.probes import FOLDS, probe_attributes
+from repro.language import (
+    abbreviation,
+    chance,
+    codes,
+    correlation,
+    disentanglement,
+    distances,
+    probes,
+)
+from repro.language.corpus import Floats, distinct_rows
+from repro.language.items import Items
 from repro.language.rules import rules_for
 from repro.language.symbols import Symbols
 
-EXACT_TOPSIM_ITEMS, TOPSIM_SAMPLE, MANTEL_SAMPLE = 30_000, 10_000, 1000
+EXACT_TOPSIM_ITEMS, TOPSIM_SAMPLE, QUANTITY_SAMPLE = 30_000, 10_000, 2000
 MFC_SAMPLE, MFC_SYMBOLS = 1024, 4096
-PROBE_SAMPLE, PROBE_SYMBOLS, PROBE_VALUES = 10_000, 256, 256
 CONTROL_TOKENS = 1_000_000
 
 _SHORT = 16  # symbols; edit distance costs more beyond that
 _LENGTHS_REASSIGNED = 200_000_000
+_NO_MEANINGS = "there are no meanings"
 
 
 class Rule(BaseModel):
@@ -44,10 +49,12 @@ class Scores(BaseModel):
     mean_steps: float
     entropy: float
     topsim: float | None = None
+    topsim_chance: float | None = None
     topsim_p: float | None = None
     posdis: float | None = None
     bosdis: float | None = None
     mfc: float | None = None
+    mfc_chance: float | None = None
     unigram_entropy: float | None = None
     bigram_entropy: float | None = None
     control_bigram_entropy: float | None = None
@@ -70,118 +77,128 @@ class Scores(BaseModel):
 
 
 def score_language(language: Language) -> Scores:
-    counts = Counter(language.messages)
+    items = Items.of(language.messages, language.meanings, language.counts)
+    counts: Counter[tuple[int, ...]] = Counter()
+    for message, count in zip(items.messages, items.counts.tolist(), strict=True):
+        counts[message] += count
     scores = Scores(
-        messages=len(language.messages),
+        messages=items.total,
         distinct=len(counts),
-        symbols=len(language.symbols),
-        mean_length=codes.lengths_of(language.messages, end_mark=False).mean(),
-        mean_steps=language.steps.mean(),
+        symbols=len(items.symbols()),
+        mean_length=np.average(codes.lengths_of(items.messages, False), weights=items.counts),
+        mean_steps=np.average(language.steps, weights=language.counts),
         entropy=entropy(list(counts.values()), base=2),
         notes={
             "symbols": "distinct, without the end mark",
             "mean_length": "symbols, without the end mark",
             "mean_steps": "with the end mark",
-            "entropy": "of whole messages, in bits; each row counts once",
+            "entropy": "of whole messages, in bits",
         },
         reading=list(language.notes),
     )
-    for add in _structure, _probes, _symbol_statistics, _abbreviation:
-        with warnings.catch_warnings():
-            # scikit-learn takes an attribute with many values for a mistake.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            add(scores, language)
+    _disentanglement(scores, language, items)
+    _correlations(scores, language, items)
+    _probes(scores, language, items)
+    _symbol_statistics(scores, items)
+    _abbreviation(scores, language)
     return scores
 
 
-def _sample(language: Language, most: int) -> tuple[Code, Integers, str]:
-    """In a shuffled order, which also keeps a sorted file from lining up with the folds."""
-    total = len(language.messages)
-    rows = np.random.default_rng(0).permutation(total)[:most]
-    said = f"a seeded sample of {most:,} messages" if total > most else "all messages"
-    return [language.messages[row] for row in rows], language.meanings[rows], said
+def _which(sample: Items, whole: Items) -> str:
+    return "all messages" if sample is whole else f"a seeded sample of {sample.total:,} messages"
 
 
-def _corpus(messages: Code, meanings: Integers, symbols: Sequence[int]) -> Corpus:
-    """Of those symbols only, numbered afresh."""
-    numbers = {symbol: number for number, symbol in enumerate(symbols, start=1)}
-    rows = np.zeros((len(messages), max(map(len, messages)) + 1), dtype=np.int64)
-    for row, message in zip(rows, messages, strict=True):
-        kept = [numbers[symbol] for symbol in message if symbol in numbers]
-        row[: len(kept)] = kept
-    return Corpus.cut(rows, meanings)
+def _disentanglement(scores: Scores, language: Language, items: Items) -> None:
+    why = "it needs two attributes that vary, and messages that do"
+    if language.quantities:
+        why = "it needs categories, and some attributes are quantities"
+    for name, score, how in (
+        ("posdis", disentanglement.posdis, "having ended is a value of a position"),
+        ("bosdis", disentanglement.bosdis, "without the end mark"),
+    ):
+        value = None if language.quantities else score(items)
+        scores.note(name, value, how, why if language.attributes else _NO_MEANINGS)
 
 
-def _commonest(messages: Code) -> list[int]:
-    return [symbol for symbol, _ in Counter(s for m in messages for s in m).most_common()]
-
-
-def _structure(scores: Scores, language: Language) -> None:
+def _correlations(scores: Scores, language: Language, items: Items) -> None:
+    for name in "topsim", "topsim_chance", "topsim_p", "mfc", "mfc_chance":
+        why = "one of the two distances never varies" if language.attributes else _NO_MEANINGS
+        scores.note(name, None, "", why)
     if not language.attributes:
-        for name in "topsim", "topsim_p", "posdis", "bosdis", "mfc":
-            scores.note(name, None, "", "there are no meanings")
         return
-    messages, meanings = language.messages, language.meanings
-    why = "there is one attribute" if meanings.shape[1] == 1 else "no message differs from another"
-    by_position, by_symbol = disentanglement.posdis, disentanglement.bosdis
-    scores.note(
-        "posdis", by_position(messages, meanings), "having ended is a value of a position", why
-    )
-    scores.note("bosdis", by_symbol(messages, meanings), "without the end mark", why)
+    quantities = language.quantities
+    kind = {0: "Hamming", len(language.attributes): "Euclidean"}.get(len(quantities), "Gower")
 
-    why, said = "one of the two distances never varies", "all messages"
-    cost = max(1, scores.mean_length / _SHORT)
-    items = len(topsim.distinct_items(messages, meanings)[0])
-    if items < scores.messages:
-        scores.reading.append(
-            f"The {scores.messages:,} rows hold {items:,} distinct pairs of message and meaning. "
-            "Copies count as rows, which raises topsim and the probes even for a holistic language."
-        )
-    if items * cost > EXACT_TOPSIM_ITEMS:
-        messages, meanings, said = _sample(language, int(TOPSIM_SAMPLE / cost))
-    how = f"Spearman, of Levenshtein with Hamming distance; all pairs of {said}"
-    scores.note("topsim", topsim.topsim(messages, meanings), how, why)
-    messages, meanings, said = _sample(language, MANTEL_SAMPLE)
-    p = None if scores.topsim is None else topsim.mantel_test(messages, meanings)
-    scores.note("topsim_p", p, f"{topsim.PERMUTATIONS} shuffles of the meanings of {said}", why)
+    def correlated(form: Floats, some: Items) -> correlation.Correlation:
+        apart = distances.between_meanings(some.meanings, quantities)
+        return correlation.correlate(form, apart, some.counts)
 
-    messages, meanings, said = _sample(language, MFC_SAMPLE)
-    if len(symbols := _commonest(messages)) > MFC_SYMBOLS:
-        scores.note("mfc", None, "", f"there are over {MFC_SYMBOLS} symbols")
+    if quantities:
+        some = items.within(QUANTITY_SAMPLE)
+        value = correlated(distances.edit_distances(some.messages), some).spearman
+    else:
+        cost = max(1, scores.mean_length / _SHORT)
+        is_exact = len(items.counts) * cost <= EXACT_TOPSIM_ITEMS
+        some = items if is_exact else items.sample(int(TOPSIM_SAMPLE / cost))
+        value = correlation.topsim(some)
+    few = items.within(chance.MOST_ITEMS)
+    shuffles = f"shuffles of whole meanings, in {_which(few, items)}"
+    if value is not None:
+        how = f"Spearman, of Levenshtein with {kind} distance; all pairs of {_which(some, items)}"
+        shuffled, why = chance.shuffled_topsim(few, quantities), "the sample's distances never vary"
+        scores.note("topsim", value, how)
+        scores.note("topsim_chance", shuffled.chance, f"its mean over {shuffles}", why)
+        scores.note("topsim_p", shuffled.p, f"of {chance.SHUFFLES} such shuffles", why)
+
+    some = items.within(MFC_SAMPLE)
+    if len(some.symbols()) > MFC_SYMBOLS:
+        for name in "mfc", "mfc_chance":
+            scores.note(name, None, "", f"there are over {MFC_SYMBOLS} symbols")
         return
-    corpus = _corpus(messages, meanings, symbols)
-    mfc = correlation.meaning_form_correlation(corpus, correlation.jaccard).pearson
-    how = f"Pearson, of Jaccard (with end marks) with Hamming distance; {said}"
-    scores.note("mfc", mfc, how, why)
+    corpus = distances.with_end_marks(some.messages, some.meanings)
+    if (value := correlated(distances.jaccard(corpus), some).pearson) is not None:
+        how = f"Pearson, of Jaccard (with end marks) with {kind} distance; {_which(some, items)}"
+        level, why = chance.mfc_chance(few, quantities), "the sample's distances never vary"
+        scores.note("mfc", value, how)
+        scores.note("mfc_chance", level, f"its mean over {shuffles}", why)
 
 
-def _probes(scores: Scores, language: Language) -> None:
-    messages, meanings, said = _sample(language, PROBE_SAMPLE)
-    symbols = _commonest(messages)[:PROBE_SYMBOLS]
-    corpus, names = _corpus(messages, meanings, symbols), [language.symbols[s - 1] for s in symbols]
-    for column, (name, labels) in zip(meanings.T, language.attributes.items(), strict=True):
-        scores.probes[name] = None
-        scores.probe_baselines[name] = float(np.bincount(column).max() / len(column))
-        if symbols and len(messages) >= FOLDS and 2 <= len(labels) <= PROBE_VALUES:
-            (probe,) = probe_attributes(Corpus(corpus.messages, column[:, None]))
-            scores.probes[name] = probe.cross_validated
-            found = rules_for(corpus.bags()[:, 1:], column, names, labels)
+def _probes(scores: Scores, language: Language, items: Items) -> None:
+    some = items.within(probes.MOST_ITEMS)
+    features = probes.Features.of(some.messages if language.attributes else [])
+    for place, (name, labels) in enumerate(language.attributes.items()):
+        values, probe = some.meanings[:, place], None
+        is_readable = bool(features.names) and place not in language.quantities
+        if is_readable:
+            contexts = probes.contexts_of(some.meanings, place)
+            probe = probes.folded_probe(features, values, some.counts, contexts)
+        commonest = float(np.bincount(values, some.counts).max() / some.total)
+        scores.probes[name] = probe.accuracy if probe else None
+        scores.probe_baselines[name] = probe.baseline if probe else commonest
+        # Rules fit anything. Those of a lone attribute claim no more than its lexicon does.
+        is_lone = len(language.attributes) == 1 and 2 <= len(labels) <= probes.MOST_VALUES
+        if is_readable and (is_lone or (probe and probe.beats_baseline)):
+            found = rules_for(features, values, some.counts, language.symbols, labels)
             scores.rules[name] = [Rule(**rule._asdict()) for rule in found]
-    counted = (
-        "symbol" if len(symbols) < PROBE_SYMBOLS else f"the {PROBE_SYMBOLS} commonest symbols'"
+    how = (
+        "a decision tree on symbols' counts and positions, tested on meanings that it has not "
+        f"seen; {_which(some, items)}"
     )
-    how = f"a decision tree on {counted} counts, cross-validated in {FOLDS} folds of {said}"
-    needs = f"; it needs {FOLDS} messages, a symbol, and 2 to {PROBE_VALUES} values"
+    needs = (
+        f"; it needs a symbol, and 2 to {probes.MOST_VALUES} categories that each occur with "
+        "several values of the other attributes"
+    )
     scores.notes["probes"] = how + needs * (None in scores.probes.values())
 
 
-def _symbol_statistics(scores: Scores, language: Language) -> None:
-    own, why = Symbols.of(language.messages).statistics(), "no message has two symbols"
+def _symbol_statistics(scores: Scores, items: Items) -> None:
+    own, why = Symbols.of(items.messages, items.counts).statistics(), "no message has two symbols"
     scores.note("unigram_entropy", own.unigram_entropy, "in bits", "there are no symbols")
     scores.note("bigram_entropy", own.bigram_entropy, "in bits", why)
     scores.note("repetition", own.repetition, "the share of bigrams that repeat a symbol", why)
-    messages, _, said = _sample(language, int(CONTROL_TOKENS / max(scores.mean_length, 1)))
-    control, how = Symbols.of(messages).control_statistics(), f"with the symbols of {said} shuffled"
+    some = items.sample(int(CONTROL_TOKENS / max(scores.mean_length, 1)))
+    control = Symbols.of(some.rows()).control_statistics()
+    how = f"with the symbols of {_which(some, items)} shuffled"
     scores.note("control_bigram_entropy", control.bigram_entropy, how, why)
     scores.note("control_repetition", control.repetition, how, why)
 
@@ -199,8 +216,8 @@ def _abbreviation(scores: Scores, language: Language) -> None:
     scores.note("l_type", lengths.mean(), f"with the end mark, over {len(shares):,} inputs")
     scores.note("l_token", float(lengths @ shares), "the same, weighted by frequency")
     optimal = None
-    if scores.symbols >= 2:
-        code = codes.optimal_code(len(shares), scores.symbols + 1)
+    if len(language.symbols) >= 2:
+        code = codes.optimal_code(len(shares), len(language.symbols) + 1)
         optimal = float(codes.lengths_of(code) @ np.sort(shares)[::-1])
     how = "of the shortest code with these symbols"
     scores.note("optimal_l_token", optimal, how, "there are fewer than two symbols")

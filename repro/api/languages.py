@@ -1,20 +1,22 @@
 """Scoring a language, from lists or from a file."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from repro.analysis.language import columns_of, make_language
+from repro.analysis.attributes import columns_of
+from repro.analysis.language import make_language
 from repro.analysis.readers import read_language
 from repro.analysis.scores import Scores, score_language
 from repro.errors import InputError
+from repro.files import as_path
 
 
 def analyze(file: str | Path, *, end_mark: str | None = None) -> Scores:
     """As `repro analyze`."""
-    return score_language(read_language(Path(file), end_mark))
+    return score_language(read_language(as_path(file), None if end_mark is None else str(end_mark)))
 
 
 def score(
@@ -25,18 +27,42 @@ def score(
     A message is a sequence of symbols, or a string of them between spaces. `meanings` may also be
     a DataFrame or a dict of columns. `end_mark` has no default: 0 may be a symbol, or padding.
     """
-    rows = [m.split() if isinstance(m, str) else _plain(m) for m in _plain(messages)]
-    symbols = [[_symbol(symbol) for symbol in row] for row in rows]
+    symbols = [
+        [*map(_symbol, _row(m.split() if isinstance(m, str) else m))]
+        for m in _listed("messages", messages)
+    ]
     if isinstance(meanings, Mapping | pd.DataFrame):
-        columns: Any = {str(name): _plain(column) for name, column in meanings.items()}
+        columns: Any = {str(name): _listed(name, column) for name, column in meanings.items()}
     else:
-        values = map(_plain, [] if meanings is None else _plain(meanings))
-        columns = columns_of([row if isinstance(row, list | tuple) else [row] for row in values])
+        rows = [] if meanings is None else _listed("meanings", meanings)
+        columns = columns_of([[*map(_value, _row(row))] for row in rows])
     for name, column in columns.items():
         if pd.Series(column, dtype=object).isna().any():
             raise InputError(f"{name} has a missing value")
+        if not all(isinstance(value, Hashable) for value in column):
+            raise InputError(f"each value of {name} must be a number or a word")
     mark = None if end_mark is None else _symbol(end_mark)
-    return score_language(make_language(symbols, columns, _plain(frequencies), mark))
+    weights = None if frequencies is None else _listed("frequencies", frequencies)
+    return score_language(make_language(symbols, columns, weights, mark))
+
+
+def _listed(name: object, values: Any) -> list[Any]:
+    plain = _plain(values)
+    if isinstance(plain, Mapping | pd.DataFrame) or not isinstance(plain, Iterable):
+        raise InputError(
+            f"{name} must have a row for each message, and not be {type(values).__name__}"
+        )
+    return [*map(_plain, plain)]
+
+
+def _row(row: object) -> list[Any]:
+    return row if isinstance(row, list) else [row]
+
+
+def _value(value: object) -> object:
+    """A one-hot stands for its place."""
+    is_one_hot = isinstance(value, list) and value.count(1) == 1 == len(value) - value.count(0)
+    return value.index(1) if isinstance(value, list) and is_one_hot else value
 
 
 def _plain(values: Any) -> Any:

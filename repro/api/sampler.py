@@ -44,6 +44,11 @@ class FusedSpeaker(nn.Module):
         if h0.shape[1:] != (cell.hidden_size,) or (c0 is not None and c0.shape != h0.shape):
             shapes = " and ".join(str(list(x.shape)) for x in (h0, c0) if x is not None)
             raise InputError(f"h0 and c0 must be [batch, {cell.hidden_size}], not {shapes}")
+        if given is not None and (
+            given.shape != (len(h0), self.max_len) or given.is_floating_point()
+        ):
+            found = f"{given.dtype} {list(given.shape)}"
+            raise InputError(f"given must be integers [{len(h0)}, {self.max_len}], not {found}")
         uniforms = None
         if given is None and self.training:
             uniforms = torch.rand(1, len(h0), self.max_len, device=h0.device)
@@ -56,7 +61,7 @@ class FusedSpeaker(nn.Module):
             if backend == "native":
                 extension().set_threads(torch.get_num_threads())  # for the backward pass too
             spec = Spec(_layout(*self.embedding.weight.shape, cell.hidden_size), backend)
-            symbols = None if given is None else given[None]
+            symbols = None if given is None else given.long()[None]
             how = Sending(self.max_len, self.force_end)
             speech = send(flat, state.to(dtype)[None], spec, how, uniforms, symbols)
         may_be_flagged = given is not None and h0.is_cuda and backend == "native"

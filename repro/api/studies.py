@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from repro.errors import InputError
-from repro.records.store import Store
+from repro.files import as_path
+from repro.records.store import Store, stores_in
 from repro.report.build import section_of, write_report
 from repro.study.assignment import Assignment
 from repro.study.grid import load_study
@@ -23,21 +24,33 @@ def run_study(
     messages_every: int | None = None,
 ) -> pd.DataFrame:
     """As `repro run`, with `settings` for `--set`. Returns every run in the study's folder."""
-    loaded = load_study(Path(study), [f"{key}={value}" for key, value in (settings or {}).items()])
-    assignment = Assignment(
-        [loaded], Path(out), device, backend, workers, messages_every=messages_every
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f"settings must be a dict, and not {settings!r:.60}")
+    loaded = load_study(
+        as_path(study), [f"{key}={value}" for key, value in (settings or {}).items()]
     )
-    assignment.enrol()
-    assignment.train()
-    sections = write_report([Path(out)], Path(out))
+    assignment = Assignment(
+        [loaded], as_path(out), device, backend, workers, messages_every=messages_every
+    )
+    assignment.require_messages_due()
+    with assignment.enrolled():
+        assignment.train()
+    sections = write_report([as_path(out)], as_path(out))
     return _with_booleans(next(s.findings.runs for s in sections if s.study == loaded.name))
 
 
 def load_runs(folder: str | Path) -> pd.DataFrame:
     """One row for each record in a study's folder: the table of its `runs.csv`."""
-    store = Store(Path(folder))
-    if not store.records():
-        raise InputError(f"there are no records in {folder}; name a study's folder, as OUT/STUDY")
+    store = Store(as_path(folder))
+    if not store.record_paths():
+        advice = "name a study's folder, as OUT/STUDY"
+        if studies := [str(other.folder) for other in stores_in(store.folder)]:
+            advice = f"name one study's folder: {', '.join(studies)}"
+        elif (store.folder / "runs.csv").exists():
+            advice = (
+                "it holds only a report: read its runs.csv, or name the folder it was made from"
+            )
+        raise InputError(f"there are no records in {folder}; {advice}")
     return _with_booleans(section_of(store.folder.name, [store]).findings.runs)
 
 

@@ -45,22 +45,15 @@ def run_all(
     seeds: Annotated[
         int | None, typer.Option(min=1, help="How many seeds.", show_default="each study's")
     ] = None,
-    float32: Annotated[
-        bool, typer.Option("--float32", help="Train in float32, and not in bfloat16.")
-    ] = False,
 ) -> None:
     """Train every study of a profile, and write its tables beside the papers'."""
     from repro.cli.training import default_profile, train_and_report
-    from repro.study.config import read_config, shipped_studies
+    from repro.study.config import shipped_studies
     from repro.study.grid import load_study
 
-    studies = []
-    for path in shipped_studies(profile or default_profile(options)):
-        overrides = [f"seeds={seeds}"] if seeds else []
-        if float32 and "precision" in read_config(path)[0].settings:
-            overrides.append("precision=float32")
-        studies.append(load_study(path, overrides))
-    train_and_report(studies, options)
+    paths = shipped_studies(profile or default_profile(options))
+    overrides = [f"seeds={seeds}"] if seeds else []
+    train_and_report([load_study(path, overrides) for path in paths], options)
 
 
 @app.command("run")

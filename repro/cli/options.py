@@ -18,6 +18,9 @@ class TrainingOptions:
     out: Annotated[
         Path | None, Option(help="The output folder.", show_default="out/PROFILE", file_okay=False)
     ] = None
+    as_of: Annotated[
+        Literal["0.1"] | None, Option(help="Take the profile's settings from that release.")
+    ] = None
     device: Device = "auto"
     backend: Annotated[str, Option(help="auto, native (C++, CUDA) or reference (PyTorch).")] = (
         "auto"

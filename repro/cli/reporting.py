@@ -5,20 +5,18 @@ from pathlib import Path
 
 from repro.cli.columns import print_columns
 from repro.errors import InputError
-from repro.report.build import write_report
+from repro.report.build import folder_of, write_report
 
 
 def report_and_print(folders: Sequence[Path], out: Path | None) -> None:
     if out is None:
         if len(folders) > 1:
             raise InputError("a report of several folders needs --out")
-        # If one study was named, its report lies a level up.
-        out = folders[0].resolve().parent if (folders[0] / "records").is_dir() else folders[0]
-        folders = [out]
+        out = folders[0]
     for section in write_report(folders, out):
         table = section.findings.tables[0]
         print(f"{section.study}: {section.findings.headline}\n")
         print(f"{table.title} ({section.source})")
         print_columns([table.header, *table.rows])
-        print(f"\nAll its tables: {out / section.study / 'tables'}\n")
+        print(f"\nAll its tables: {folder_of(section.study, out) / 'tables'}\n")
     print(f"Report: {out / 'report.html'}", flush=True)  # before any warning that follows

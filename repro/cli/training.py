@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 from repro import extras
 from repro.cli import container
@@ -25,9 +26,12 @@ def default_profile(options: TrainingOptions) -> str:
 def train_and_report(studies: Sequence[Study], options: TrainingOptions) -> None:
     _refuse_unused(options)
     choose_devices(options.device)
+    if options.as_of:
+        studies = [study.as_of(options.as_of) for study in studies]
     out = options.out or container.default_output() / studies[0].profile
     how = options.device, options.backend, options.workers
     assignment = Assignment(studies, out, *how, options.tensorboard, options.messages_every)
+    assignment.require_messages_due()
     if options.shard:
         assignment = assignment.share(*_parse_shard(options.shard))
     if not assignment.studies:
@@ -41,28 +45,23 @@ def train_and_report(studies: Sequence[Study], options: TrainingOptions) -> None
 
 
 def _train(assignment: Assignment, options: TrainingOptions) -> None:
-    if options.executor == "local":
-        _enrol(assignment)
-        assignment.train(progress_bar if sys.stderr.isatty() else logged_lines)
-        return
-    extras.require("slurm")
-    from repro.study.slurm import Cluster, require_slurm, train_on_slurm
+    train = partial(assignment.train, progress_bar if sys.stderr.isatty() else logged_lines)
+    if options.executor == "slurm":
+        extras.require("slurm")
+        from repro.study.slurm import Cluster, require_slurm, train_on_slurm
 
-    sbatch = dict(map(_parse_sbatch, options.sbatch or []))
-    require_slurm()
-    _enrol(assignment)
-    sizes = options.time_limit, options.gpus, options.cpus, options.jobs
-    train_on_slurm(assignment, Cluster(options.partition, *sizes, sbatch))
-
-
-def _enrol(assignment: Assignment) -> None:
+        sizes = options.time_limit, options.gpus, options.cpus, options.jobs
+        cluster = Cluster(options.partition, *sizes, dict(map(_parse_sbatch, options.sbatch or [])))
+        require_slurm(cluster, assignment.out)
+        train = partial(train_on_slurm, assignment, cluster)
     container.require_writable(assignment.out)
-    assignment.enrol()
-    container.say_how_to_keep(assignment.out)
+    with assignment.enrolled():
+        container.say_how_to_keep(assignment.out)
+        train()
 
 
 def _print_plans(assignment: Assignment, options: TrainingOptions) -> None:
-    plans = assignment.plans()
+    plans = assignment.plans(rough=True)
     for plan in plans:
         print(announcement(plan))
         designs = [plan.study.design(run) for run in plan.study.runs]
@@ -71,7 +70,7 @@ def _print_plans(assignment: Assignment, options: TrainingOptions) -> None:
             values = dict.fromkeys(str(design.settings[axis]) for design in designs)
             print(f"  {axis}: {', '.join(values)}")
     seconds = sum(plan.seconds for plan in plans)
-    line = f"In all: {sum(plan.runs for plan in plans)} runs, about {duration(seconds)}"
+    line = f"In all: {sum(plan.runs for plan in plans)} runs, about {duration(seconds)} to train"
     if options.executor == "slurm":
         line += f" as measured here; {options.jobs} jobs would share that"
     print(f"{line}.")

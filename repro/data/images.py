@@ -13,13 +13,15 @@ SUFFIXES = (
 )
 # Named, since Pillow would hand some other formats to outside programs.
 _FORMATS = "PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM"
+_DARKEST_PEAK = 1 / 16  # below it, a deep file more likely holds 8 or 12 bits than a dark scene
+_FAINTEST_CONTRAST = 8  # levels of 255
 
 
 def read_image(path: Path, side: int) -> np.ndarray:
     try:
         with Image.open(path, formats=_FORMATS) as image:
             return square_pixels(image, side)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Exception as error:  # each of Pillow's decoders has its own
         raise InputError(f"{path} cannot be read as a picture ({error})") from error
 
 
@@ -30,6 +32,15 @@ def square_pixels(image: Image.Image, side: int) -> np.ndarray:
         levels = np.asarray(image) / (1 if image.mode == "F" else 65535)
         if not 0 <= levels.min() <= levels.max() <= 1:
             raise ValueError("its levels are neither 16-bit nor from 0 to 1")
+        if 0 < levels.max() < _DARKEST_PEAK:
+            raise ValueError("it uses under a sixteenth of its levels; rescale it, or save 8 bits")
         image = Image.fromarray((levels * 255).round().astype(np.uint8))
-    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.array(flat.convert("RGB").resize((side, side), Image.Resampling.BOX))
+    layer = image.convert("RGBA")
+    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), layer).convert("RGB")
+    if image.has_transparency_data and _contrast(flat) < _FAINTEST_CONTRAST <= _contrast(layer):
+        raise ValueError("it is blank when laid on white; give it a background")
+    return np.array(flat.resize((side, side), Image.Resampling.BOX))
+
+
+def _contrast(image: Image.Image) -> int:
+    return int(np.ptp(image.getextrema(), axis=1).max())

@@ -8,16 +8,15 @@ from zipfile import BadZipFile
 
 import numpy as np
 import torch
-from filelock import FileLock
 from torch import Tensor
 
 from repro import locations
-from repro.data.collection import Collection, read_collection, some_of
+from repro.data.collection import Collection, read_collection
 from repro.data.images import read_image
 from repro.data.raycast import render
 from repro.data.scenes import ATTRIBUTES, draw_scenes, meanings_of
 from repro.data.world import World
-from repro.errors import InputError, ReproError
+from repro.errors import InputError, ReproError, some_of
 from repro.files import atomic_write
 from repro.ops.backend import one_thread
 
@@ -26,8 +25,8 @@ log = logging.getLogger(__name__)
 SCENE_SEED = 0
 MAX_BYTES = 16_000_000_000  # of all pictures, at the study's resolution
 
-# Part of the cache's file names: raise it when a change alters any picture.
-_VERSION = 1
+# Raise it when a change alters any picture. It is in runs' ids, and in the cache's file names.
+VERSION = 1
 
 _collections: dict[str, Collection] = {}
 
@@ -97,15 +96,22 @@ class Collected:
 Source = Rendered | Collected
 
 
+def bytes_of(source: Source, resolution: int) -> int:
+    """Refuses too many."""
+    count = sum(source.world.sizes)
+    if (size := count * 3 * resolution**2) > MAX_BYTES:
+        raise InputError(
+            f"{count:,} pictures at {resolution} px take {size / 1e9:.0f} GB, "
+            f"and the limit is {MAX_BYTES / 1e9:g} GB"
+        )
+    return size
+
+
 def cached_pictures(source: Source, resolution: int) -> Path:
     count = sum(source.world.sizes)
-    if count * 3 * resolution**2 > MAX_BYTES:
-        raise InputError(
-            f"{count} pictures at {resolution} px pass the limit of {MAX_BYTES / 1e9:g} GB"
-        )
-    path = locations.cache("pictures") / f"v{_VERSION}-{source.name}-at-{resolution}px.npz"
+    path = locations.cache("pictures") / f"v{VERSION}-{source.name}-{resolution}px.npz"
     if not path.exists():
-        with FileLock(path.with_suffix(".lock")):
+        with locations.making(path):
             if not path.exists():
                 log.info("Preparing %d pictures at %d px, once.", count, resolution)
                 pictures = source.make(resolution)

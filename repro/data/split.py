@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from repro.data.world import World
-from repro.errors import InputError
+from repro.errors import InputError, some_of
 from repro.ops.episodes import Categories
 from repro.ops.uniform import make_keys, purpose_of, uniform_reference
 
 TRAINING_SHARE = 0.8
+PAIR = 2  # pictures that a category must hold out, for the target to be another than the sender's
 
 Rule = Literal["parity", "necessary", "none"]
 
@@ -22,9 +23,17 @@ class Split(NamedTuple):
 
 
 def draw_split(
-    seeds: list[int], world: World, device: torch.device, rule: Rule = "parity", zipf: bool = False
+    seeds: list[int],
+    world: World,
+    device: torch.device,
+    rule: Rule = "parity",
+    zipf: bool = False,
+    pairs: bool = False,
 ) -> Split:
-    """With `zipf`, the base categories get drawn ranks, and are targets in proportion to 1/rank."""
+    """With `zipf`, the base categories get drawn ranks, and are targets in proportion to 1/rank.
+
+    With `pairs`, even the smallest category holds out two pictures.
+    """
     distinct, of_run = torch.tensor(seeds, device=device).unique(return_inverse=True)
     R, C, M = len(seeds), len(world.sizes), max(world.sizes)
     keys = make_keys(distinct.tolist(), device)
@@ -34,10 +43,11 @@ def draw_split(
 
     sizes, places = torch.tensor(world.sizes, device=device), torch.arange(M, device=device)
     exists = places < sizes[:, None]
-    order = u[:, 1:].unflatten(1, (C, M)).where(exists, 1).argsort(dim=2, stable=True)
+    lots = u[:, 1:].unflatten(1, (C, M)) * (world.trained is None)  # a user's split is in order
+    order = lots.where(exists, 1).argsort(dim=2, stable=True)
     shuffled = ((sizes.cumsum(0) - sizes)[:, None] + order * exists).int()[of_run]
     backwards = shuffled.gather(2, (sizes[:, None] - 1 - places).clamp(min=0).expand(R, C, M))
-    trained = (is_base * (TRAINING_SHARE * sizes.double()).round()).int()
+    trained = (is_base * _trained(world).to(device).minimum(sizes - PAIR * pairs)).int()
 
     def pool(weights: Tensor, members: Tensor, sizes: Tensor) -> Categories:
         return Categories(weights, weights[:, None].repeat(1, C, 1), members, sizes)
@@ -55,6 +65,8 @@ def base_categories(world: World, rule: Rule) -> Tensor:
     """[C, C] the base categories, for each category that a seed may draw."""
     meanings = torch.tensor(world.meanings)
     count, attributes = meanings.shape
+    if world.trained is not None:
+        return (_trained(world) > 0).expand(count, count)
     if rule == "none" or attributes == 1:  # one attribute has no combinations to hold out
         return torch.ones(count, count, dtype=torch.bool)
     if rule == "parity":
@@ -65,8 +77,15 @@ def base_categories(world: World, rule: Rule) -> Tensor:
     return distances <= distances.sort(1).values[:, max(1, (count - 1) // 2), None]
 
 
-def require_possible(world: World, rule: Rule) -> None:
+def require_possible(world: World, rule: Rule, pairs: bool = False) -> None:
     """For every seed."""
+    _require_held_out(world, PAIR if pairs else 1)
+    if world.trained is not None:
+        if rule == "necessary":
+            raise InputError('these pictures have their own split, so cannot take "necessary"')
+        if sum(map(bool, world.trained)) < 2:
+            raise InputError("these pictures' own split trains on fewer than two categories")
+        return
     base, meanings = base_categories(world, rule), torch.tensor(world.meanings)
     advice = 'split = "none" trains on every category'
     if base.sum(1).min() < 2:
@@ -84,3 +103,19 @@ def require_possible(world: World, rule: Rule) -> None:
                 f'split = "necessary" could leave no two categories that differ in {name} alone; '
                 f"{advice}"
             )
+
+
+def _trained(world: World) -> Tensor:
+    """[C] how many of a category's pictures train, if it is a base one."""
+    if world.trained is not None:
+        return torch.tensor(world.trained)
+    return (TRAINING_SHARE * torch.tensor(world.sizes).double()).round().long()
+
+
+def _require_held_out(world: World, fewest: int) -> None:
+    held = (torch.tensor(world.sizes) - _trained(world)).tolist()
+    if few := [f"{world.label(c)} has {n}" for c, n in enumerate(held) if n < fewest]:
+        remedy = ", which takes 8 in all" if world.trained is None else " in val or test"
+        raise InputError(
+            f"to be judged, each category needs {fewest} held-out pictures{remedy}: {some_of(few)}"
+        )

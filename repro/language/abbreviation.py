@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from repro.language.corpus import Floats, Integers
+from repro.stopping import heed_stop
 
 REASSIGNMENTS = 100_000
 
@@ -31,6 +32,7 @@ def randomisation_test(
     at_once = max(1, _LENGTHS_AT_ONCE // len(lengths))
     at_most = at_least = 1
     for done in range(0, count, at_once):
+        heed_stop()
         rows = np.tile(lengths, (min(at_once, count - done), 1))
         # Not a matrix product, whose rounding would depend on the library's threads.
         l_tokens = (rng.permuted(rows, axis=1) * shares).sum(1)

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from repro.language.corpus import Floats, Integers
+from repro.stopping import heed_stop
 
 Code = Sequence[tuple[int, ...]]
 
@@ -77,6 +78,7 @@ def _monkey_code(shares: Floats, alphabet: int, max_len: int, seed: int) -> Code
     def new_messages() -> Iterator[tuple[int, ...]]:
         typed = set()
         while True:
+            heed_stop()
             for keys in rng.integers(alphabet, size=(len(shares), max_len - 1)).tolist():
                 message = tuple(itertools.takewhile(bool, keys))
                 if message not in typed:

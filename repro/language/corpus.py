@@ -62,6 +62,11 @@ class Corpus:
         rows, which = distinct_rows(np.hstack([self.meanings, self.messages]))
         return Corpus(rows[:, width:], rows[:, :width]), np.bincount(which)
 
+    def entries(self) -> list[tuple[list[int], list[int], int]]:
+        """As a record's lexicon has them: a meaning, a message and a count."""
+        items, counts = self.distinct()
+        return list(zip(items.meanings.tolist(), items.lists(), counts.tolist(), strict=True))
+
 
 def distinct_rows(rows: Integers) -> tuple[Integers, Integers]:
     """The distinct rows, sorted, and each row's index among them.

@@ -4,27 +4,33 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import entr
 
-from repro.language.codes import Code
-from repro.language.corpus import Integers
+from repro.language.corpus import Floats, Integers
+from repro.language.items import Items
 
-# A variable over the messages, as the rows where it is not 0, and its values there.
+# A variable over the items, as those where it is not 0, and its values there.
 Variable = tuple[list[int], list[int]]
 
+_DIGITS = 12  # past them is rounding, which could take a perfect code over 1
 
-def posdis(messages: Code, meanings: Integers) -> float | None:
+
+def posdis(items: Items) -> float | None:
     """Where a message has ended, a position has the value "none"."""
-    return _mean_gap((enumerate(message) for message in messages), meanings)
+    return _mean_gap((enumerate(message) for message in items.messages), items)
 
 
-def bosdis(messages: Code, meanings: Integers) -> float | None:
-    return _mean_gap((Counter(message).items() for message in messages), meanings)
+def bosdis(items: Items) -> float | None:
+    return _mean_gap((Counter(message).items() for message in items.messages), items)
 
 
-def _mean_gap(rows: Iterable[Iterable[tuple[int, int]]], meanings: Integers) -> float | None:
+def _mean_gap(rows: Iterable[Iterable[tuple[int, int]]], items: Items) -> float | None:
     """Over the variables that vary: the gap between the two largest informations, over entropy."""
-    if meanings.shape[1] < 2:
+    shares = items.counts / items.total
+    attributes = [
+        (c, np.bincount(c, shares).astype(float)) for c in items.meanings.T if np.ptp(c) > 0
+    ]
+    if len(attributes) < 2:
         return None
     variables: dict[int, Variable] = defaultdict(lambda: ([], []))
     for row, entries in enumerate(rows):
@@ -32,25 +38,28 @@ def _mean_gap(rows: Iterable[Iterable[tuple[int, int]]], meanings: Integers) -> 
             variables[name][0].append(row)
             variables[name][1].append(value)
 
-    total, attributes = len(meanings), [(column, np.bincount(column)) for column in meanings.T]
     gaps = []
-    for where, values in variables.values():
-        present = np.unique(values, return_counts=True)[1]
-        if present[0] == total:
+    for listed in variables.values():
+        where, values = np.array(listed)
+        if len(where) == len(shares) and np.ptp(values) == 0:
             continue
-        own = xlogy(total, total) - _mass(present) - _mass(total - len(where))
-        informations = []
-        for column, counts in attributes:
+        own, informations = shares[where], []
+        entropy = _entropy(_totals(values, own)[1]) + _entropy(1 - own.sum())
+        for column, marginal in attributes:
             # Only the attribute's values that meet the variable can lower its entropy.
-            met, meetings = np.unique(column[where], return_counts=True)
-            joint = np.unique(np.array(values) * len(counts) + column[where], return_counts=True)[1]
-            left = _mass(counts[met]) - _mass(counts[met] - meetings) - _mass(joint)
-            informations.append(own - left)
+            met, meetings = _totals(column[where], own)
+            joint = _totals(values * len(marginal) + column[where], own)[1]
+            left = _entropy(joint) + _entropy(marginal[met] - meetings) - _entropy(marginal[met])
+            informations.append(entropy - left)
         second, first = sorted(informations)[-2:]
-        gaps.append((first - second) / own)
-    return float(np.mean(gaps)) if gaps else None
+        gaps.append((first - second) / entropy)
+    return min(1.0, round(float(np.mean(gaps)), _DIGITS)) if gaps else None
 
 
-def _mass(counts: Integers | int) -> float:
-    """The sum of n log n: an entropy is its total's less its parts', over the total."""
-    return float(np.sum(xlogy(counts, counts)))
+def _totals(keys: Integers, shares: Floats) -> tuple[Integers, Floats]:
+    distinct, which = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(which, shares).astype(float)
+
+
+def _entropy(shares: Floats | float) -> float:
+    return float(np.sum(entr(np.maximum(shares, 0))))

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from repro.language.corpus import Floats
+from repro.language.corpus import Floats, Integers
 from repro.spreadsheet import csv_of
 
-_RESERVED = "message", "frequency"
+FREQUENCY_COLUMNS = {"frequency", "frequencies", "freq", "occurrences"}
+MAYBE_FREQUENCIES = {"count", "counts", "n", "weight", "p", "prob", "probability", "share"}
+ROW_COLUMNS = {"id", "idx", "index", "level_0", "row"}
+
+_RESERVED = {"message", *FREQUENCY_COLUMNS, *MAYBE_FREQUENCIES, *ROW_COLUMNS}
 
 
 def labelled(
@@ -23,7 +27,7 @@ def labelled(
 def language_csv(
     messages: Iterable[Iterable[object]],
     meanings: Mapping[str, Sequence[str]],
-    frequencies: Floats | None = None,
+    frequencies: Floats | Integers | None = None,
 ) -> str:
     """Messages have no end mark, and `meanings` has a column for each attribute.
 

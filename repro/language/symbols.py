@@ -27,12 +27,16 @@ class Symbols(NamedTuple):
 
     tokens: Integers
     follows: Integers  # the places of the tokens that are not a message's first
+    weights: Integers  # how often each token's message occurs
 
     @classmethod
-    def of(cls, code: Code) -> "Symbols":
+    def of(cls, code: Code, counts: Integers | None = None) -> "Symbols":
         tokens = np.fromiter(itertools.chain.from_iterable(code), dtype=np.int64)
         lengths = lengths_of(code, end_mark=False)
-        return cls(tokens, np.setdiff1d(np.arange(len(tokens)), lengths.cumsum() - lengths))
+        follows = np.setdiff1d(np.arange(len(tokens)), lengths.cumsum() - lengths)
+        return cls(
+            tokens, follows, np.ones_like(tokens) if counts is None else counts.repeat(lengths)
+        )
 
     def controls(self) -> list["Symbols"]:
         """Random codes with exactly these lengths and unigram counts."""
@@ -41,11 +45,12 @@ class Symbols(NamedTuple):
 
     def unigrams(self) -> Floats:
         """Shares, commonest first."""
-        return _shares(self.tokens)
+        return _shares(self.tokens, self.weights)
 
     def bigrams(self) -> Floats:
         width = self.tokens.max(initial=0) + 1
-        return _shares(self.tokens[self.follows - 1] * width + self.tokens[self.follows])
+        pairs = self.tokens[self.follows - 1] * width + self.tokens[self.follows]
+        return _shares(pairs, self.weights[self.follows])
 
     def statistics(self) -> SymbolStatistics:
         """
@@ -55,10 +60,10 @@ class Symbols(NamedTuple):
         if len(self.follows) == 0:
             unigram = float(entropy(self.unigrams(), base=2)) if len(self.tokens) else None
             return SymbolStatistics(unigram, None, None, None)
-        second = self.tokens[self.follows]
-        shares = np.bincount(self.tokens) / len(self.tokens)
-        doubled = second[second == self.tokens[self.follows - 1]]
-        twice = np.bincount(doubled, minlength=len(shares)) / len(second)
+        second, weights = self.tokens[self.follows], self.weights[self.follows]
+        shares = np.bincount(self.tokens, self.weights) / self.weights.sum()
+        doubled = weights * (second == self.tokens[self.follows - 1])
+        twice = np.bincount(second, doubled, len(shares)) / weights.sum()
         commonest = np.argsort(-shares, kind="stable")[: min(COMMONEST, np.count_nonzero(shares))]
         return SymbolStatistics(
             unigram_entropy=float(entropy(self.unigrams(), base=2)),
@@ -73,6 +78,7 @@ class Symbols(NamedTuple):
         return SymbolStatistics(*(None if c[0] is None else float(np.mean(c)) for c in columns))
 
 
-def _shares(items: Integers) -> Floats:
-    counts = np.unique(items, return_counts=True)[1]
-    return np.asarray(np.sort(counts)[::-1] / max(len(items), 1))
+def _shares(items: Integers, weights: Integers) -> Floats:
+    is_sparse = items.max(initial=0) > len(items)
+    counts = np.bincount(np.unique(items, return_inverse=True)[1] if is_sparse else items, weights)
+    return np.asarray(np.sort(counts[counts > 0])[::-1] / max(weights.sum(), 1))

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sysconfig
 import tempfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +17,10 @@ from pathlib import Path
 import ninja
 import pybind11
 import torch
-from filelock import FileLock
 
 from repro import extras, locations
 from repro.errors import InputError
-from repro.files import atomic_write, digest
+from repro.files import atomic_write, digest, write_text
 
 log = logging.getLogger(__name__)
 
@@ -117,24 +117,35 @@ def prebuilt() -> Path:
 def build(parts: Sequence[Unit]) -> Path:
     """The library made of `parts`, from the cache if it is there."""
     library = locations.cache("kernels") / library_name(parts)
-    if library.exists():
+    if _is_whole(library):
         return library
 
     recipe, folder = _ninja_file(parts, locations.bundled("csrc")), library.parent
-    folder.mkdir(exist_ok=True)
-    # The operating system frees this lock when a build is killed.
-    with FileLock(folder / "lock"):
-        if not library.exists():
+    with locations.making(library):
+        if not _is_whole(library):
             log.info("Compiling the kernels, once; this takes about half a minute.")
             # A killed build's compilers may still be writing, so each attempt has its own folder.
             attempt = Path(tempfile.mkdtemp(prefix="attempt-", dir=folder))
             (attempt / "build.ninja").write_text(recipe)
             _run_ninja(attempt)
+            write_text(library.with_suffix(".crc32"), _checksum(attempt / "linked.so"))
             with atomic_write(library) as file:
                 file.write((attempt / "linked.so").read_bytes())
             for used in folder.glob("attempt-*"):
                 shutil.rmtree(used, ignore_errors=True)
     return library
+
+
+def _is_whole(library: Path) -> bool:
+    """Loading a truncated one would kill the process."""
+    try:
+        return library.with_suffix(".crc32").read_text() == _checksum(library)
+    except (OSError, ValueError):
+        return False
+
+
+def _checksum(path: Path) -> str:
+    return str(zlib.crc32(path.read_bytes()))
 
 
 def _ninja_file(parts: Sequence[Unit], sources: Path) -> str:

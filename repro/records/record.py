@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from pathlib import Path
 from typing import Literal, Self
@@ -10,8 +11,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from repro.errors import ReproError, explain
 from repro.files import atomic_write
+from repro.records.plausibility import impossibilities
 
-FORMAT = 1
+FORMAT = 2  # the first differs in its probe_*_cv, which repro/report/format1.py takes again
 SUFFIX = ".json.gz"
 
 NO_PROFILE = "custom"  # that of a user's own game
@@ -19,6 +21,17 @@ NO_PROFILE = "custom"  # that of a user's own game
 RESERVED_COLUMNS = "seed", "converged", "failed", "epoch", "profile", "id"
 
 Value = bool | int | float | str
+
+# What the first release did, where it had no setting to say so.
+UNSAID_AT_FIRST: dict[str, dict[str, Value]] = {
+    "signaling": {
+        "precision": "float32",
+        "encoder_activation": "none",
+        "distinct_target": False,
+        "pictures_version": 1,
+    },
+    "zipf": {"precision": "float32"},
+}
 
 
 class _Part(BaseModel):
@@ -68,10 +81,9 @@ class Design(_Part):
     settings: dict[str, Value]
 
     @model_validator(mode="after")
-    def _has_a_precision(self) -> Self:
-        """The first release had only one, and no setting for it."""
-        if self.game in ("signaling", "zipf"):
-            self.settings.setdefault("precision", "float32")
+    def _has_later_settings(self) -> Self:
+        for name, value in UNSAID_AT_FIRST.get(self.game, {}).items():
+            self.settings.setdefault(name, value)
         return self
 
     @property
@@ -80,7 +92,7 @@ class Design(_Part):
 
 
 class Record(Design):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     outcome: Outcome
     provenance: Provenance
 
@@ -91,17 +103,37 @@ def write_record(record: Record, path: Path) -> None:
 
 
 def read_record(path: Path) -> Record:
-    advice = "move it away, and its run will be trained again"
     try:
-        data = json.loads(gzip.decompress(path.read_bytes()))
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise ReproError(f"{path} is damaged ({error}); {advice}") from error
+        data = gzip.decompress(path.read_bytes())
+    except (OSError, EOFError, zlib.error) as error:
+        raise damaged(path, error) from error
+    record = parse_record(data, path)
+    named = path.name.removesuffix(SUFFIX)
+    if named != record.id and re.fullmatch("[0-9a-f]{16}", named):
+        raise damaged(path, f"it holds another run, {record.id}")
+    return record
+
+
+def parse_record(text: bytes, path: Path) -> Record:
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, error) from error
     version = data.get("format") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise ReproError(
             f"{path} has format {version}, and this repro reads up to {FORMAT}; upgrade repro"
         )
     try:
-        return Record.model_validate(data)
+        record = Record.model_validate(data)
     except ValidationError as error:
-        raise ReproError(f"{path} is damaged ({explain(error)}); {advice}") from error
+        raise damaged(path, explain(error)) from error
+    if problem := next(impossibilities(record), None):
+        raise damaged(path, problem)
+    return record
+
+
+def damaged(path: Path, cause: object) -> ReproError:
+    return ReproError(
+        f"{path} is damaged ({cause}); move it away, and its run will be trained again"
+    )

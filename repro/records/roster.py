@@ -1,17 +1,20 @@
 """The runs that a study's folder has been asked for, which other commands must fit in with."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+import shlex
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from repro.errors import InputError, ReproError
 from repro.files import write_text
-from repro.records.record import Design
-from repro.records.store import Store, difference
+from repro.records.record import Design, read_record
+from repro.records.store import Store, difference, require_one_profile, stores_in
 
 
 class Planned(NamedTuple):
@@ -53,14 +56,48 @@ def confirm(store: Store, design: Design) -> None:
 
 def require_fit(store: Store, designs: Sequence[Design]) -> None:
     if mismatch := difference(designs):
+        there, ours = designs[0], designs[-1]
+        axes = {axis for design in designs for axis in design.axes}
+        options = [
+            shlex.join(["--set", f"{key}={value}"])
+            for key, value in there.settings.items()
+            if key not in axes and ours.settings.get(key, value) != value
+        ]
+        is_settable = there.game == ours.game and not any(
+            re.search(r" .?pictures(_version)?=", o) for o in options
+        )
         raise InputError(
             f"these runs cannot join those in {store.folder}: {mismatch}. "
             "Choose another --out, or another name for the study."
+            + f" To carry on with those, give {' '.join(options)}"
+            * bool(options and is_settable)
         )
 
 
 def _path(store: Store) -> Path:
     return store.folder / ".roster.json"
+
+
+@contextmanager
+def occupying(out: Path, profiles: Mapping[str, str]) -> Iterator[None]:
+    """Refuses an output folder that has, or is being given, the runs of another profile."""
+    with ExitStack() as held:
+        with _locked(Store(out)):
+            there = (read_record(store.record_paths()[0]) for store in stores_in(out))
+            found = {f"{record.study}, in {out},": record.profile for record in there}
+            for mark in out.glob(".commands/*"):
+                try:
+                    with FileLock(mark, blocking=False):
+                        mark.unlink(missing_ok=True)  # its command has ended
+                except Timeout:
+                    profile = mark.name.rpartition("@")[0]
+                    found[f"a command that is running in {out}"] = profile
+            require_one_profile(found | dict(profiles))
+            for profile in set(profiles.values()):
+                mark = out / ".commands" / f"{profile}@{uuid.uuid4().hex[:8]}"
+                held.callback(mark.unlink, missing_ok=True)
+                held.enter_context(FileLock(mark))
+        yield
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from repro.errors import InputError
+from repro.errors import InputError, ReproError
 from repro.records.record import NO_PROFILE, SUFFIX, Design, Record, read_record, write_record
 
 
@@ -36,9 +36,14 @@ class Store:
 
     def records(self) -> list[Record]:
         # By id, so that a stray copy of a record cannot count as another run.
-        return list(
-            {record.id: record for record in map(read_record, self.record_paths())}.values()
-        )
+        records = {record.id: record for record in map(read_record, self.record_paths())}
+        ids: dict[object, str] = {}
+        for record in records.values():
+            run = record.game, record.seed, *sorted(record.settings.items())
+            if (other := ids.setdefault(run, record.id)) != record.id:
+                paths = " and ".join(str(self.record_path(each)) for each in (other, record.id))
+                raise ReproError(f"{paths} hold the same run; move the copy away")
+        return list(records.values())
 
     def add(self, record: Record) -> None:
         write_record(record, self.record_path(record.id))

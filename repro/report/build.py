@@ -1,6 +1,7 @@
 """Writes an output folder from the records in one."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +14,20 @@ from repro.files import atomic_write, write_text
 from repro.records.record import NO_PROFILE
 from repro.records.store import Store, difference, require_one_profile, stores_in
 from repro.report.findings import Findings, counted
+from repro.report.format1 import with_todays_measures
 from repro.report.pages import render_page
 from repro.report.registry import findings_of
 from repro.spreadsheet import csv_of
 
 _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "high", "n", "verdict"]
+# Every name that a report may write. A user's own files beside them are left alone.
+_OWN_FILE = re.compile(
+    r"comparison\.csv"
+    r"|tables/(table-(\d|text)|summary|effects|claims|claim-effects|permutation-tests|conventions|symbols"
+    r"|messages|speakers|listeners|lazimpa-1|anti-efficient-a1)\.(md|tex|csv)"
+    r"|figures/(ours-against-paper|learning-curves|figure-2|symbols|length-by-rank|training"
+    r"|informative|distances|unigrams|bigrams)\.png"
+)
 
 
 @dataclass(frozen=True)
@@ -39,10 +49,17 @@ def write_report(folders: Sequence[Path], out: Path) -> list[Section]:
             studies.setdefault(store.folder.resolve().name, []).append(store)
     sections = [section_of(*study) for study in sorted(studies.items())]
     require_one_profile({section.study: section.profile for section in sections})
-    pictures = {section.study: _write_study(section, out / section.study) for section in sections}
+    pictures = {
+        section.study: _write_study(section, folder_of(section.study, out)) for section in sections
+    }
     html = render_page("report/report.html.jinja", sections=sections, pictures=pictures)
     write_text(out / "report.html", html)
     return sections
+
+
+def folder_of(study: str, out: Path) -> Path:
+    """A study's folder that is reported by itself keeps all within it."""
+    return out if out.resolve().name == study and Store(out).record_paths() else out / study
 
 
 def section_of(study: str, stores: Sequence[Store]) -> Section:
@@ -60,33 +77,36 @@ def section_of(study: str, stores: Sequence[Store]) -> Section:
         profile=first.profile,
         source=f"{basis}, {counted(len(records), 'run')}, {seeds}",
         hardware=sorted({f"{r.provenance.device}, {r.provenance.backend} ops" for r in records}),
-        findings=findings_of(records),
+        findings=findings_of(with_todays_measures(records)),
     )
 
 
 def _write_study(section: Section, folder: Path) -> dict[str, bytes]:
     """Returns each chart as a PNG, for the page."""
-    findings = section.findings
-    write_text(folder / "runs.csv", csv_of(findings.runs))
+    findings, files = section.findings, dict[str, str | bytes]()
+    files["runs.csv"] = csv_of(findings.runs)
     if findings.comparisons:
         rows = [
             (c.table, c.row, c.metric, c.reported, *c.ours[1:4], c.ours.n, c.verdict)
             for c in findings.comparisons
         ]
         comparison = pd.DataFrame(rows, columns=_COMPARISON_COLUMNS)
-        write_text(folder / "comparison.csv", comparison.to_csv(index=False))
+        files["comparison.csv"] = comparison.to_csv(index=False)
     for table in findings.tables:
-        path = folder / "tables" / table.name
-        write_text(path.with_suffix(".md"), table.markdown(section.source))
-        write_text(path.with_suffix(".tex"), table.latex(section.source))
-        write_text(path.with_suffix(".csv"), table.csv(section.profile))
-
+        files[f"tables/{table.name}.md"] = table.markdown(section.source)
+        files[f"tables/{table.name}.tex"] = table.latex(section.source)
+        files[f"tables/{table.name}.csv"] = table.csv(section.profile)
     pictures = {}
     for chart in findings.charts:
         chart.figure.suptitle(section.source, fontsize="medium")
         png = io.BytesIO()
         chart.figure.savefig(png, format="png", dpi=150)
-        with atomic_write(folder / "figures" / f"{chart.name}.png") as file:
-            file.write(png.getvalue())
-        pictures[chart.name] = png.getvalue()
+        files[f"figures/{chart.name}.png"] = pictures[chart.name] = png.getvalue()
+
+    for name, content in files.items():
+        with atomic_write(folder / name) as file:
+            file.write(content if isinstance(content, bytes) else content.encode(errors="replace"))
+    for path in *folder.glob("*.csv"), *folder.glob("tables/*"), *folder.glob("figures/*"):
+        if (name := path.relative_to(folder).as_posix()) not in files and _OWN_FILE.fullmatch(name):
+            path.unlink(missing_ok=True)  # it is of records that have gone
     return pictures

@@ -11,7 +11,7 @@ from repro.report import statistics
 from repro.report.findings import Headline, Item
 from repro.report.paper import Contrast, Difference, Gap, Level, Test
 from repro.report.results import Results, select
-from repro.report.runs import converged_values
+from repro.report.runs import converged_values, mean_over
 from repro.report.statistics import Estimate
 from repro.report.tables import Table
 from repro.report.verdicts import JUDGED_PROFILES, ClaimVerdict, judge_claim, of_all_parts
@@ -75,10 +75,10 @@ def _parts(results: Results, test: Test) -> Iterator[Part]:
         case Level(level=metric, over=None):
             yield Part(metric + among, results.estimate(runs, metric), test.claimed)
         case Level(level=metric, over=str(unit)):
-            found = statistics.mean(converged_values(runs, metric) / converged_values(runs, unit))
+            found = mean_over(runs, converged_values(runs, metric) / converged_values(runs, unit))
             yield Part(f"{metric} over {unit}{among}", found, test.claimed)
         case Gap(gap=(first, second)):
-            found = statistics.mean(converged_values(runs, first) - converged_values(runs, second))
+            found = mean_over(runs, converged_values(runs, first) - converged_values(runs, second))
             yield Part(f"{first} less {second}{among}", found, test.claimed)
         case Difference():
             for first, second in product(_groups(runs, test.of), _groups(runs, test.less)):
@@ -112,7 +112,8 @@ def _difference(results: Results, runs: pd.DataFrame, test: Difference, *words: 
         side.assign(value=converged_values(side, metric)).groupby(shared)["value"].mean()
         for side in sides
     )
-    return statistics.mean(first - second)
+    gaps = first - second
+    return statistics.mean(gaps, gaps.index.get_level_values("seed"))
 
 
 def _range(low: float, high: float) -> str:

@@ -61,9 +61,12 @@ class Success(_Data):
     verb: str
     at_least: float | None = None
     over: str | None = None  # a setting
+    luck: str = ""  # a metric that it must pass too, where a run has it
 
     def is_met(self, metrics: Mapping[str, float | None], settings: Mapping[str, Value]) -> bool:
         value = metrics.get(self.metric) or 0
+        if (luck := metrics.get(self.luck)) is not None and value <= luck:
+            return False
         return value > float(settings[self.over]) if self.over else value >= (self.at_least or 0)
 
 
@@ -79,6 +82,7 @@ class Layout(_Data):
     show: list[str]
     study: str | None = None
     axes: list[str] | None = None
+    must_vary: list[str] = []
     settings: dict[str, Value] = {}
     cells: int = 0  # in the whole design
     notes: list[str] = []

@@ -9,7 +9,7 @@ import pandas as pd
 from repro.records.record import Record
 from repro.report import statistics
 from repro.report.paper import Layout, Main, Paper
-from repro.report.runs import axes_of, converged_values, convergence
+from repro.report.runs import axes_of, converged_values, convergence, mean_over, only_converged
 from repro.report.statistics import Estimate
 
 # For each setting a value; or `some`, for all but `none`.
@@ -44,6 +44,7 @@ class Results:
             layout
             for layout in self.paper.layouts
             if layout.study in (None, self.study)
+            and set(layout.must_vary) <= set(self.axes)
             and set(self.axes) <= set(self.axes if layout.axes is None else layout.axes)
             and all(settings.get(key, value) == value for key, value in layout.settings.items())
         )
@@ -53,9 +54,9 @@ class Results:
         return self.paper.main or Main(metric=next(iter(self._recorded_metrics()), "train_loss"))
 
     def metrics(self, listed: Sequence[str] | None) -> list[str]:
-        """Those besides the main one. `probes` stands for the first few."""
+        """Those besides the main one. `probes` stands for the first few held-out ones."""
         columns = self.runs.columns
-        probes = [name for name in columns if f"{name}_cv" in columns][:_PROBES_SHOWN]
+        probes = [f"{name}_cv" for name in columns if f"{name}_cv" in columns][:_PROBES_SHOWN]
         named = self._recorded_metrics() if listed is None else listed
         found = (x for name in named for x in (probes if name == "probes" else [name]))
         return [name for name in found if name in columns and name != self.main.metric]
@@ -83,8 +84,9 @@ class Results:
         if metric == "cvg":
             return convergence(runs)
         if pair := self.paper.correlations.get(metric):
-            return statistics.rank_correlation(*(converged_values(runs, name) for name in pair))
-        return statistics.mean(converged_values(runs, metric))
+            first, second = (converged_values(runs, name) for name in pair)
+            return statistics.rank_correlation(first, second, only_converged(runs)["seed"])
+        return mean_over(runs, converged_values(runs, metric))
 
     def _recorded_metrics(self) -> list[str]:
         """What `play` logged is shown only if there is nothing else."""

@@ -7,7 +7,7 @@ import pandas as pd
 from repro.records.record import Record, Value
 from repro.report.findings import counted
 from repro.report.paper import Paper, Success
-from repro.report.statistics import Estimate, ratio
+from repro.report.statistics import Estimate, mean, ratio
 
 
 def axes_of(records: Sequence[Record]) -> list[str]:
@@ -48,8 +48,13 @@ def converged_values(runs: pd.DataFrame, metric: str) -> "pd.Series[float]":
     return only_converged(runs).reindex(columns=[metric])[metric].astype(float)
 
 
+def mean_over(runs: pd.DataFrame, values: "pd.Series[float]") -> Estimate:
+    """Of values that are indexed as the runs are."""
+    return mean(values, runs["seed"].loc[values.index])
+
+
 def convergence(runs: pd.DataFrame) -> Estimate:
-    return ratio(len(only_converged(runs)), len(runs))
+    return ratio(runs["converged"] == "yes", runs["seed"])
 
 
 def outcomes_line(runs: pd.DataFrame, success: Success | None) -> str:

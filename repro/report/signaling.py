@@ -9,20 +9,20 @@ from matplotlib.figure import Figure
 from repro.report.charts import comparable
 from repro.report.findings import Chart, Note
 from repro.report.results import Group, Results, select
-from repro.report.runs import converged_values, convergence
-from repro.report.statistics import mean, pitman
+from repro.report.runs import converged_values, convergence, mean_over
+from repro.report.statistics import pitman
 from repro.report.tables import Table
 
 _OBJECTIVES = ("autoencoder", "category", "feature")
-_FEW_PICTURES = (
-    "Evaluation draws again and again from the fifth of each category that was held out. With few "
-    "pictures, its metrics rest on few, and even cross-validated probes have seen them."
+_LUCK = (
+    "With your own pictures, a run has converged only if its c.e. is also above ce_luck: the "
+    "highest that it gets when the held-out pictures are dealt to the categories at random."
 )
 
 
 def own_pictures(results: Results) -> Iterator[Note]:
     if results.records[0].settings.get("pictures"):
-        yield Note(_FEW_PICTURES)
+        yield Note(_LUCK)
 
 
 def convergence_by_rate(results: Results) -> Iterator[Chart]:
@@ -32,7 +32,7 @@ def convergence_by_rate(results: Results) -> Iterator[Chart]:
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
     ratios = {rate: convergence(group) for rate, group in runs.groupby("learning_rate")}
-    _, value, low, high, _ = np.array(list(ratios.values()), dtype=float).T
+    value, low, high = np.array([found[1:4] for found in ratios.values()], dtype=float).T
     rates = np.array(list(ratios), dtype=float)
     axes.fill_between(rates, low, high, alpha=0.15, linewidth=0)
     axes.plot(rates, value, marker="o")
@@ -44,7 +44,7 @@ def convergence_by_rate(results: Results) -> Iterator[Chart]:
 
 def permutation_tests(results: Results) -> Iterator[Table]:
     """The comparisons that the paper's section 6.2 tests, among the +A -C +B runs."""
-    runs, label = results.runs, results.label
+    runs, label = results.runs.set_index("seed"), results.label
 
     def group(pretraining: str, frozen: str = "no") -> Group:
         shared = {"adversarial": "yes", "confidence": "no", "baseline": "yes"}
@@ -69,11 +69,12 @@ def permutation_tests(results: Results) -> Iterator[Table]:
 
 
 def conventions(results: Results) -> Iterator[Table]:
-    """Each measure as the authors' code takes it, beside the other convention."""
+    """Each measure as the authors' code takes it, beside another convention or its chance level."""
     runs, estimate = results.tabulated, results.estimate
     probes = [f"probe_{name}" for name in ("color", "size", "hpos", "vpos", "shape")]
     pairs = [
         *((probe, f"{probe}_cv") for probe in probes),
+        ("mfc", "mfc_chance"),
         *(
             (mfc, f"{mfc}_spearman")
             for mfc in ("mfc", "mfc_levenshtein", "mfc_normalised_levenshtein")
@@ -82,7 +83,7 @@ def conventions(results: Results) -> Iterator[Table]:
     ]
     rows = []
     for ours, other in pairs:
-        gap = mean(converged_values(runs, other) - converged_values(runs, ours))
+        gap = mean_over(runs, converged_values(runs, other) - converged_values(runs, ours))
         values = ours, estimate(runs, ours).value, other, estimate(runs, other).value
         rows.append((*values, *gap[1:4], gap.n))
     columns = ["metric", "value", "alternative", "its value", "difference", "low", "high", "n"]

@@ -1,100 +1,147 @@
-"""Estimates with 95% intervals, and the permutation test."""
+"""Estimates with 95% intervals, and the permutation test.
+
+Runs of one seed share a split, encoders and draws, so the seed is the unit of every interval and
+test. Values are pooled over runs. Intervals come from leaving out each seed in turn.
+"""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
 PERMUTATIONS = 100_000
 
+_TAIL = 0.025
+_ROUNDING = 1e-12
+
 
 class Estimate(NamedTuple):
-    """None stands for what the runs are too few, or too alike, to give."""
+    """None stands for what the seeds are too few, or too alike, to give."""
 
     n: int
     value: float | None = None
     low: float | None = None
     high: float | None = None
     p: float | None = None
+    without: Mapping[object, float] = {}  # the value without each seed
 
 
-def ratio(successes: int, n: int) -> Estimate:
-    """With Wilson's interval.
+def mean(values: ArrayLike, seeds: ArrayLike) -> Estimate:
+    """Undefined values are left out. With equal seeds, it is Student's interval over their means.
 
-    >>> [round(x, 3) for x in ratio(17, 20)[1:4]]
-    [0.85, 0.64, 0.948]
+    >>> [round(x, 3) for x in mean([1, 3, 2, 4, 3, 5], [0, 0, 1, 1, 2, 2])[:4]]
+    [6, 3.0, 0.516, 5.484]
     """
-    if n == 0:
-        return Estimate(0)
-    low, high = stats.binomtest(successes, n).proportion_ci(method="wilson")
-    return Estimate(n, successes / n, float(low), float(high))
+    by_seed = _defined(values, seeds).groupby(level=0)
+    totals, counts = by_seed.sum(), by_seed.count()
+    n = int(counts.sum())
+    if len(counts) < 2:
+        return Estimate(n, float(totals.sum() / n) if n else None)
+    without = (totals.sum() - totals) / (n - counts)
+    return _jackknifed(n, float(totals.sum() / n), without.to_dict(), len(counts))
 
 
-def mean(values: ArrayLike) -> Estimate:
-    """With Student's interval. Undefined values are left out."""
-    x = _defined(values)
-    if len(x) < 2:
-        return Estimate(len(x), *x.tolist())
-    half = float(stats.t.ppf(0.975, len(x) - 1) * x.std(ddof=1) / np.sqrt(len(x)))
-    centre = float(x.mean())
-    return Estimate(len(x), centre, centre - half, centre + half)
+def mean_of_independent(values: ArrayLike) -> Estimate:
+    """For things that share no draw, such as monkeys."""
+    return mean(values, np.arange(np.size(values)))
 
 
-def rank_correlation(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """Spearman's rho, with Fisher's interval and a two-sided p-value."""
+def ratio(succeeded: ArrayLike, seeds: ArrayLike) -> Estimate:
+    """With Clopper and Pearson's interval. A seed's runs could all go one way, so it is one trial.
+
+    >>> [round(x, 3) for x in ratio([1] * 17 + [0] * 3, range(20))[1:4]]
+    [0.85, 0.621, 0.968]
+    """
+    found = mean(succeeded, seeds)
+    if found.value is None or not found.without:
+        return found
+    trials = len(found.without)
+    wins, losses = found.value * trials, (1 - found.value) * trials
+    low = float(stats.beta.ppf(_TAIL, wins, losses + 1)) if wins else 0.0
+    high = float(stats.beta.isf(_TAIL, wins + 1, losses)) if losses else 1.0
+    return found._replace(low=low, high=high)
+
+
+def rank_correlation(first: ArrayLike, second: ArrayLike, seeds: ArrayLike) -> Estimate:
+    """Spearman's rho. Its interval and two-sided p-value are found on Fisher's scale."""
     pairs = np.array([first, second], dtype=float)
-    x, y = pairs[:, np.isfinite(pairs).all(axis=0)]
-    if len(x) < 3 or np.ptp(x) == 0 or np.ptp(y) == 0:
-        return Estimate(len(x))
-    result = stats.pearsonr(stats.rankdata(x), stats.rankdata(y))
-    # Fisher's interval shrinks to a point at +-1, which a few runs reach by chance.
-    perfect = np.isclose(abs(result.statistic), 1)
-    low, high = (None, None) if perfect else map(float, result.confidence_interval())
-    return Estimate(len(x), float(result.statistic), low, high, float(result.pvalue))
+    is_defined = np.isfinite(pairs).all(axis=0)
+    pairs, units = pairs[:, is_defined], np.asarray(seeds)[is_defined]
+    value, n = _spearman(pairs), len(units)
+    if math.isnan(value):
+        return Estimate(n)
+    without = {seed: _spearman(pairs[:, units != seed]) for seed in np.unique(units).tolist()}
+    # A few runs reach +-1 by chance, and the interval would then shrink to a point.
+    if not all(abs(rho) < 1 - _ROUNDING for rho in [value, *without.values()]):
+        return Estimate(n, value)
+    z = math.atanh(value)
+    error = max(_error([*map(math.atanh, without.values())]), 1 / math.sqrt(max(n - 3, 1)))
+    student = stats.t(len(without) - 1)
+    low, high = (math.tanh(z + sign * student.isf(_TAIL) * error) for sign in (-1, 1))
+    return Estimate(n, value, low, high, float(2 * student.sf(abs(z) / error)), without)
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
-    """Of two independent estimates, from their own intervals.
-
-    That is Newcombe's method for ratios, and Zou's for correlations.
-
-    >>> [round(x, 4) for x in difference(ratio(56, 70), ratio(48, 80))[1:4]]
-    [0.2, 0.0524, 0.3339]
-    """
+    """A seed that is on both sides is left out of both at once."""
     n = first.n + second.n
     if first.value is None or second.value is None:
         return Estimate(n)
     value = first.value - second.value
     if first.low is None or first.high is None or second.low is None or second.high is None:
         return Estimate(n, value)
+    without = {
+        seed: first.without.get(seed, first.value) - second.without.get(seed, second.value)
+        for seed in {**first.without, **second.without}
+    }
+    if _error([*without.values()]) > _ROUNDING:
+        return _jackknifed(n, value, without, min(len(first.without), len(second.without)))
+    # Seeds that all agree, as when every run converges, show no spread. Each side still has one.
     below = math.hypot(first.value - first.low, second.high - second.value)
     above = math.hypot(first.high - first.value, second.value - second.low)
-    return Estimate(n, value, value - below, value + above)
+    return Estimate(n, value, value - below, value + above, None, without)
 
 
-def pitman(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """The difference of two means, with its two-sided permutation p-value.
+def pitman(first: "pd.Series[float]", second: "pd.Series[float]") -> Estimate:
+    """The difference of two means, indexed by seed, with its two-sided permutation p-value.
 
-    It is exact up to 100,000 arrangements, and beyond that uses as many seeded draws.
+    A seed's two sides swap together. It is exact up to 100,000 arrangements, and then seeded.
 
-    >>> pitman([4, 5, 6], [1, 2, 3])
-    Estimate(n=6, value=3.0, low=None, high=None, p=0.1)
+    >>> pitman(pd.Series([4, 5, 7]), pd.Series([1, 2, 4]))[:5]
+    (6, 3.0, None, None, 0.25)
     """
-    a, b = _defined(first), _defined(second)
-    if min(len(a), len(b)) < 2:
+    a, b = first.dropna(), second.dropna()
+    if a.empty or b.empty:
         return Estimate(len(a) + len(b))
+    found = Estimate(len(a) + len(b), round(float(a.mean() - b.mean()), 12))
+    gaps = (a.groupby(level=0).mean() - b.groupby(level=0).mean()).dropna()
+    if len(gaps) < 2:
+        return found
     result = stats.permutation_test(
-        (a, b),
-        lambda x, y, axis: x.mean(axis) - y.mean(axis),
-        n_resamples=PERMUTATIONS,
-        batch=10_000,
-        rng=0,
+        (gaps,), np.mean, permutation_type="samples", n_resamples=PERMUTATIONS, batch=10_000, rng=0
     )
-    return Estimate(len(a) + len(b), float(result.statistic), p=float(result.pvalue))
+    return found._replace(p=float(result.pvalue))
 
 
-def _defined(values: ArrayLike) -> np.ndarray:
+def _jackknifed(n: int, value: float, without: Mapping[object, float], seeds: int) -> Estimate:
+    half = float(stats.t.isf(_TAIL, seeds - 1)) * _error([*without.values()])
+    return Estimate(n, value, value - half, value + half, None, without)
+
+
+def _error(left_out: list[float]) -> float:
+    return float(np.std(left_out) * math.sqrt(len(left_out) - 1))
+
+
+def _spearman(pairs: np.ndarray) -> float:
+    if pairs.shape[1] < 3 or np.ptp(pairs, axis=1).min() == 0:
+        return math.nan
+    return float(np.corrcoef(stats.rankdata(pairs, axis=1))[0, 1])
+
+
+def _defined(values: ArrayLike, seeds: ArrayLike) -> "pd.Series[float]":
     x = np.asarray(values, dtype=float)
-    return np.extract(np.isfinite(x), x)
+    is_defined = np.isfinite(x)
+    return pd.Series(x[is_defined], index=np.asarray(seeds)[is_defined], dtype=float)

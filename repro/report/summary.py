@@ -8,7 +8,7 @@ from repro.report.findings import Item, Note
 from repro.report.results import Results
 from repro.report.tables import Table
 
-_METHOD = "Means are over the runs that did not fail; low and high bound a 95% interval."
+_METHOD = "Means are over the runs that did not fail; low and high bound a 95% interval over seeds."
 
 
 def summary(results: Results) -> Iterator[Item]:

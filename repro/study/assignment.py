@@ -1,8 +1,8 @@
 """Studies to train into a folder: all that a process, here or on a cluster, needs to know."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,8 +12,8 @@ from repro import extras
 from repro.errors import InputError
 from repro.ops.backend import choose_devices, choose_engine, require_backend
 from repro.records.record import read_record
-from repro.records.roster import Planned, enrol, read_roster
-from repro.records.store import Store, difference, require_one_profile, stores_in
+from repro.records.roster import Planned, enrol, occupying, read_roster
+from repro.records.store import Store, difference
 from repro.study.cohorts import core_count
 from repro.study.grid import Study
 from repro.study.plan import Plan, make_plan
@@ -37,9 +37,20 @@ class Assignment:
         require_backend(self.backend)
         if self.tensorboard:
             extras.require("tensorboard")
-        if self.messages_every is not None and self.messages_every < 1:
-            raise InputError(f"messages_every must be 1 or more, not {self.messages_every}")
+        if self.workers is not None and not (isinstance(self.workers, int) and self.workers > 0):
+            raise InputError(f"workers must be 1 or more, not {self.workers!r}")
+        if (every := self.messages_every) is not None and not (
+            isinstance(every, int) and every > 0
+        ):
+            raise InputError(f"messages_every must be 1 or more, not {every!r}")
         object.__setattr__(self, "studies", [self._as_begun(study) for study in self.studies])
+
+    def require_messages_due(self) -> None:
+        longest = max(run.settings.epochs for study in self.studies for run in study.runs)
+        if (every := self.messages_every or 1) > longest:
+            raise InputError(
+                f"messages every {every} epochs would be none at all: there are {longest} epochs"
+            )
 
     def share(self, index: int, count: int) -> "Assignment":
         parts = (study.share(index, count) for study in self.studies)
@@ -52,16 +63,16 @@ class Assignment:
         stores = ((study, self.store(study)) for study in self.studies)
         return sum(not store.is_finished(run.id) for study, store in stores for run in study.runs)
 
-    def enrol(self) -> None:
+    @contextmanager
+    def enrolled(self) -> Iterator[None]:
         """Refuses a folder that cannot be written to, or that holds other settings."""
-        there = (read_record(store.record_paths()[0]) for store in stores_in(self.out))
-        profiles = {f"{record.study}, in {self.out},": record.profile for record in there}
-        require_one_profile(profiles | {study.name: study.profile for study in self.studies})
-        for study in self.studies:
-            designs = [(study.design(run), run.steps) for run in study.runs]
-            runs = {design.id: Planned(design.label, steps) for design, steps in designs}
-            enrol(self.store(study), designs[0][0], runs)
-            self._warn_of_past_messages(study)
+        with occupying(self.out, {study.name: study.profile for study in self.studies}):
+            for study in self.studies:
+                designs = [(study.design(run), run.steps) for run in study.runs]
+                runs = {design.id: Planned(design.label, steps) for design, steps in designs}
+                enrol(self.store(study), designs[0][0], runs)
+                self._warn_of_missing_messages(study)
+            yield
 
     def devices(self) -> list[torch.device]:
         """One for each worker: a GPU, or a core."""
@@ -69,13 +80,15 @@ class Assignment:
         cores = min(self.workers or core_count(), core_count())
         return found * cores if found[0].type == "cpu" else found
 
-    def plans(self) -> list[Plan]:
+    def plans(self, rough: bool = False) -> list[Plan]:
         """Each game's main study comes first, and then the shortest."""
         devices = self.devices()
         engine = choose_engine(devices[0], self.backend)
         with torch.random.fork_rng(devices=[]):
             plans = [
-                make_plan(study, self.store(study), engine, len(devices), len(self.studies) == 1)
+                make_plan(
+                    study, self.store(study), engine, len(devices), len(self.studies) == 1, rough
+                )
                 for study in self.studies
             ]
         return sorted(plans, key=lambda p: p.seconds * (p.study.name != p.study.runs[0].game_name))
@@ -103,18 +116,23 @@ class Assignment:
             return study
         roster = read_roster(store)
         there = [*map(read_record, store.record_paths()[:1]), *([roster.example] if roster else [])]
-        for edition in study, *study.earlier:
+        for edition in study, *study.earlier.values():
             if not difference([*there, edition.design(edition.runs[0])]):
                 if edition is not study:
                     log.info("%s carries on with the settings that it began with.", store.folder)
-                return replace(edition, earlier=())
+                return replace(edition, earlier={})
         return study
 
-    def _warn_of_past_messages(self, study: Study) -> None:
+    def _warn_of_missing_messages(self, study: Study) -> None:
         if not (first := self.messages_every):
             return
         store = self.store(study)
-        finished = (run.id for run in study.runs if store.is_finished(run.id))
+        reaching = [run for run in study.runs if run.settings.epochs >= first]
+        if short := len(study.runs) - len(reaching):
+            log.warning(
+                "%s: %d runs end before epoch %d, so get no messages.", study.name, short, first
+            )
+        finished = (run.id for run in reaching if store.is_finished(run.id))
         if lacking := sum(not store.messages_path(run, first).exists() for run in finished):
             advice = "are not trained again, so get no messages; choose another --out for those"
             log.warning("%s: finished runs (%d) %s.", study.name, lacking, advice)
@@ -127,6 +145,6 @@ def announcement(plan: Plan) -> str:
         return f"{start} {total} of {total} runs are finished."
     return (
         f"{start} {plan.runs} of {total} runs to train on {plan.engine.hardware}, with "
-        f"{plan.engine.backend} ops and {plan.workers} at a time; about {duration(plan.seconds)} "
-        f"and {plan.memory / 1e9:.2g} GB."
+        f"{plan.engine.backend} ops and {plan.workers} at a time; "
+        f"{plan.memory / 1e9:.2g} GB and about {duration(plan.seconds)}, besides final measures."
     )

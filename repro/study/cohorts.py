@@ -38,6 +38,10 @@ def memory_budget(device: torch.device) -> int:
     return int(torch.cuda.mem_get_info(device)[0] * MEMORY_SHARE)
 
 
+def device_bytes(device: torch.device) -> int:
+    return memory_bytes() if device.type == "cpu" else torch.cuda.mem_get_info(device)[1]
+
+
 def core_count() -> int:
     """Within any affinity mask, and any container's quota."""
     return int(joblib.cpu_count())

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from repro import locations
 from repro.errors import InputError, explain, naming
-from repro.files import read_text
+from repro.files import path_from, read_text
 from repro.games.registry import GAMES
 from repro.records.record import RESERVED_COLUMNS, Value
 from repro.train import Game
@@ -19,6 +19,27 @@ from repro.train.settings import BareSettings
 from repro.train.source import load_game
 
 MAX_FILE_BYTES = 1_000_000
+
+# EGG's and the papers' words for settings, each with what a game here may call it.
+_OTHER_NAMES = {
+    "vocab_size": ["alphabet", "symbols"],
+    "alphabet": ["symbols"],
+    "symbols": ["alphabet"],
+    "lr": ["learning_rate"],
+    "n_epochs": ["epochs"],
+    "batches_per_epoch": ["steps_per_epoch"],
+    "random_seed": ["first_seed"],
+    "n_features": ["n_inputs"],
+    "n_distractors": ["distractors"],
+    "length_cost": ["alpha"],
+    "sender_hidden": ["speaker_hidden", "hidden"],
+    "receiver_hidden": ["listener_hidden", "hidden"],
+    "sender_embedding": ["speaker_embedding", "hidden"],
+    "receiver_embedding": ["listener_embedding", "hidden"],
+    "sender_entropy_coeff": ["speaker_entropy", "sender_entropy"],
+    "receiver_entropy_coeff": ["listener_entropy", "receiver_entropy"],
+}
+_ALIKE = 0.75  # by less, names share only a word such as "size"
 
 Profile = Literal["paper", "compact", "quick"]
 
@@ -35,7 +56,7 @@ class Config(BaseModel):
     axes: dict[str, list[Any]] = {}
     in_turn: dict[str, list[Any]] = {}  # each value is tried alone, beside the unchanged cell
     exclude: list[dict[str, Any]] = []
-    earlier: list[dict[str, Any]] = []  # settings that past releases of a profile had otherwise
+    earlier: dict[str, dict[str, Any]] = {}  # what past releases of a profile had otherwise
 
     @property
     def varied(self) -> list[str]:
@@ -46,8 +67,10 @@ def read_config(path: Path, overrides: Sequence[str] = ()) -> tuple[Config, type
     """`overrides` are KEY=VALUE. A list makes a setting an axis; one value narrows an axis."""
     try:
         data = tomllib.loads(read_text(path, MAX_FILE_BYTES))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+        repr(data)  # fails for what no error could show: endless nesting, or endless digits
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InputError(f"{path} is not valid TOML: {cause}") from error
     changes = dict(map(_parse_override, overrides))
     own = {key: changes.pop(key) for key in Config.model_fields if key in changes}
     try:
@@ -76,15 +99,21 @@ def shipped_studies(profile: str) -> list[Path]:
 
 
 def profile_of(config: Config) -> Config:
-    """The shipped study whose settings `config` starts from. A user's game has none."""
+    """The game's main study, whose settings `config` starts from. A user's game has none."""
     if config.profile is None:
-        return config.model_copy(update={"settings": {}, "earlier": []})
-    folder = locations.bundled("configs")
-    for stem in config.name, config.game:
-        path = folder / f"{stem}-{config.profile}.toml"
-        if path.exists() and (shipped := read_config(path)[0]).game == config.game:
-            return shipped
-    raise InputError(f"the {config.game} game has no {config.profile} profile")
+        return config.model_copy(update={"settings": {}, "earlier": {}})
+    return read_config(_shipped(config.game, config.profile))[0]
+
+
+def namesake_of(config: Config) -> Config | None:
+    """The shipped study of the same name, game and profile."""
+    path = _shipped(config.name, config.profile)
+    shipped = read_config(path)[0] if path.exists() else None
+    return shipped if shipped and shipped.game == config.game else None
+
+
+def _shipped(name: str, profile: Profile | None) -> Path:
+    return locations.bundled("configs") / f"{name}-{profile}.toml"
 
 
 def _game_of(config: Config, folder: Path) -> type[Game]:
@@ -102,7 +131,7 @@ def _game_of(config: Config, folder: Path) -> type[Game]:
         )
     if config.profile is not None:
         raise InputError("profile: only the built-in games have profiles, so leave it out")
-    return load_game(folder / Path(file).expanduser(), name)
+    return load_game(path_from(folder, file), name)
 
 
 def _main_study_first(path: Path) -> list[str]:
@@ -118,7 +147,11 @@ def _parse_override(text: str) -> tuple[str, Value | list[Value]]:
 
 def _parse_value(text: str) -> Any:
     if text.startswith("[") and text.endswith("]"):
-        return [_parse_value(item.strip()) for item in text[1:-1].split(",") if item.strip()]
+        return [_parse_word(item.strip()) for item in text[1:-1].split(",") if item.strip()]
+    return _parse_word(text)
+
+
+def _parse_word(text: str) -> Value:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     for number in int, float:
@@ -127,19 +160,24 @@ def _parse_value(text: str) -> Any:
     return text.strip("\"'")
 
 
+def _advice(key: str, known: Sequence[str]) -> str:
+    close = [name for name in _OTHER_NAMES.get(key.replace("-", "_"), []) if name in known]
+    close = close or difflib.get_close_matches(key, known, n=1, cutoff=_ALIKE)
+    return f"did you mean {close[0]}?" if close else f"the keys are {', '.join(sorted(known))}"
+
+
 def _problems(config: Config, game: type[Game]) -> Iterator[str]:
     if not (isinstance(game.settings, type) and issubclass(game.settings, BareSettings)):
         yield f"{game.__name__}.settings must be a subclass of repro.api.Settings"
     fields = game.settings.model_fields
     for key in fields.keys() & {*Config.model_fields, *RESERVED_COLUMNS}:
         yield f"{game.__name__} cannot have a setting named {key}: a study uses that name"
-    known = {name: field for name, field in fields.items() if not field.exclude}
+    known = {name: f for name, f in fields.items() if not (f.exclude or f.frozen)}
     for key in [*config.settings, *config.varied]:
         if key in Config.model_fields:
             yield f"{key}: belongs at the top of the file, above [settings] and [axes]"
         if key not in known:
-            close = difflib.get_close_matches(key, [*known, *Config.model_fields], n=1)
-            yield f"{key}: unknown key" + (f"; did you mean {close[0]}?" if close else "")
+            yield f"{key}: unknown key; {_advice(key, [*known, *Config.model_fields])}"
     for key, values in config.axes.items():
         if key in config.settings:
             yield f"{key}: is both a setting and an axis"

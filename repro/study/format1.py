@@ -13,6 +13,7 @@ from repro.games.zipf.game import Zipf
 from repro.ops.backend import Engine
 from repro.ops.native import Backend
 from repro.records.checkpoint import format_of, saved_step
+from repro.records.record import UNSAID_AT_FIRST
 from repro.records.store import Store
 from repro.train.cohort import Cohort, Snapshot
 from repro.train.journal import FIRST_LOSSES, Checkpoint, Journal, load_tensors, plain, save_tensors
@@ -26,7 +27,7 @@ def migrate(run: Run, store: Store, backend: Backend) -> None:
     path = old = store.checkpoint_path(run.id)
     if store.is_finished(run.id):
         return
-    if run.game is Pretraining and run.settings.precision == "float32" and not path.exists():
+    if run.game is Pretraining and _could_be_format_1(run) and not path.exists():
         encoder = store.folder.parent / ".encoders" / f"{_encoder_id(run)}.safetensors"
         if encoder.exists():
             arrays = load_tensors(encoder)
@@ -40,6 +41,10 @@ def migrate(run: Run, store: Store, backend: Backend) -> None:
             raise ReproError(
                 f"{old} is damaged ({error}); delete it to redo its training"
             ) from error
+
+
+def _could_be_format_1(run: Run) -> bool:
+    return all(getattr(run.settings, k) == v for k, v in UNSAID_AT_FIRST["signaling"].items())
 
 
 def _encoder_id(run: Run) -> str:

@@ -1,10 +1,11 @@
 """Expands a study into its runs."""
 
 import itertools
+import logging
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ from pydantic import ValidationError
 
 from repro.errors import InputError, explain, naming
 from repro.records.record import NO_PROFILE, Design, Value
-from repro.study.config import Config, profile_of, read_config
+from repro.study.config import Config, namesake_of, profile_of, read_config
 from repro.train import Game
 from repro.train.run import Run
 from repro.train.settings import BareSettings
 from repro.train.source import blaming_the_game
+
+log = logging.getLogger(__name__)
 
 MAX_RUNS = 100_000
 
@@ -27,13 +30,16 @@ class Study:
     profile: str
     axes: list[str]
     runs: list[Run]  # in order of seed
-    earlier: tuple["Study", ...] = ()  # the same under past releases of its profile
+    earlier: dict[str, "Study"] = field(default_factory=dict)  # under past releases' profiles
 
     def share(self, index: int, count: int) -> "Study":
         """One of `count` disjoint parts. Studies start at different parts, to spread small ones."""
         first = (index + zlib.crc32(self.name.encode())) % count
-        earlier = tuple(study.share(index, count) for study in self.earlier)
+        earlier = {release: study.share(index, count) for release, study in self.earlier.items()}
         return replace(self, runs=self.runs[first::count], earlier=earlier)
+
+    def as_of(self, release: str) -> "Study":
+        return self.earlier.get(release) or replace(self, earlier={})
 
     def design(self, run: Run) -> Design:
         return Design(
@@ -57,15 +63,16 @@ def load_study(path: Path, overrides: Sequence[str] = ()) -> Study:
         cells = _cells(config, profile, game)
     with blaming_the_game():
         cells = list(game.resolve(cells, lambda name: Path() if name in typed else path.parent))
+    with naming(path):
+        _require_effects(config, profile, cells, typed)
 
     # Only what the user left to the profile may go back to an earlier release's value.
     chosen = {*typed, *config.varied, *(() if config.earlier else config.settings)}
-    editions = ({k: v for k, v in past.items() if k not in chosen} for past in profile.earlier)
-    earlier = tuple(
-        _study(config, profile, game, [cell.model_copy(update=past) for cell in cells])
-        for past in editions
-        if past
-    )
+    earlier = {}
+    for release, past in profile.earlier.items():
+        if kept := {name: value for name, value in past.items() if name not in chosen}:
+            then = [cell.model_copy(update=kept) for cell in cells]
+            earlier[release] = _study(config, profile, game, then)
     return replace(_study(config, profile, game, cells), earlier=earlier)
 
 
@@ -81,12 +88,38 @@ def _label(config: Config, profile: Config, cells: Sequence[BareSettings]) -> st
     if config.profile is None:
         return NO_PROFILE
     # A user's own study may vary anything; a shipped one, only what it is known to vary.
-    varied = {*profile.varied, *(() if config.name == profile.name else config.varied)}
-    for past in {}, *profile.earlier:
-        standard = type(cells[0])(**profile.settings | past).model_dump(exclude=varied)
+    shipped = namesake_of(config)
+    varied = {*profile.varied, *(shipped or config).varied, "pictures_version"}
+    for own, past in itertools.product(
+        [{}, shipped.settings] if shipped else [{}], [{}, *profile.earlier.values()]
+    ):
+        standard = type(cells[0])(**profile.settings | own | past).model_dump(exclude=varied)
         if all(cell.model_dump(exclude=varied) == standard for cell in cells):
             return config.profile
     return f"{config.profile}-modified"
+
+
+def _require_effects(
+    config: Config, profile: Config, cells: Sequence[BareSettings], typed: set[str]
+) -> None:
+    """What was asked for must be able to change something."""
+    # --set may take away what one of the file's settings or rules is for, which is no mistake.
+    chosen = typed & dict(cells[0]).keys() or {*config.settings, *config.varied}
+    first, *others = (cell.unused() for cell in cells)
+    for name in sorted(set(first).intersection(*others)):
+        values = {getattr(cell, name) for cell in cells}
+        problem = f"{name} has no effect with {first[name]}"
+        if len(values) > 1:
+            raise InputError(f"{problem}, so its runs would all be alike")
+        usual = type(cells[0]).model_fields[name].default, profile.settings.get(name)
+        if name in chosen and values.isdisjoint(usual):
+            log.warning("%s: %s.", config.name, problem)
+    for rule in config.exclude:
+        if absent := [k for k, v in rule.items() if v not in config.axes[k] and k not in typed]:
+            key = absent[0]
+            log.warning(
+                "%s: an exclude matches no run, as %s is never %r.", config.name, key, rule[key]
+            )
 
 
 def _cells(config: Config, profile: Config, game: type[Game]) -> list[BareSettings]:

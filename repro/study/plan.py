@@ -1,19 +1,24 @@
 """What remains of a study, as jobs with measured costs."""
 
+import itertools
+import random
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from repro.ops.backend import Engine, one_thread
 from repro.records.checkpoint import saved_step
+from repro.records.record import damaged
 from repro.records.roster import require_fit
 from repro.records.store import Store
-from repro.study.cohorts import cohort_size, form_cohorts, grouped, memory_budget
+from repro.study.cohorts import cohort_size, device_bytes, form_cohorts, grouped, memory_budget
 from repro.study.grid import Study
 from repro.study.training import within_memory
 from repro.train.cost import Footprint, footprint, step_seconds
 from repro.train.rehearsal import rehearse
 from repro.train.run import MAX_GENERATIONS, Run
 from repro.train.source import blaming_the_game, origin_of
+
+_SHAPES_SAMPLED = 12
 
 
 @dataclass(frozen=True)
@@ -55,11 +60,19 @@ class Plan:
 
 
 def make_plan(
-    study: Study, store: Store, engine: Engine, workers: int = 1, is_alone: bool = True
+    study: Study,
+    store: Store,
+    engine: Engine,
+    workers: int = 1,
+    is_alone: bool = True,
+    rough: bool = False,
 ) -> Plan:
-    """A study that `is_alone` has at least one cohort for each worker, if it has the runs."""
+    """A study that `is_alone` has at least one cohort for each worker, if it has the runs.
+
+    A `rough` plan measures only a sample of the runs' shapes, and is not for training.
+    """
     _require_fit(study, store)
-    planner = _Planner(replace(study, runs=[], earlier=()), store, engine)
+    planner = _Planner(replace(study, runs=[], earlier={}), store, engine, rough)
     with one_thread(), blaming_the_game():
         jobs = list(
             planner.jobs(study.runs, workers if is_alone or engine.device.type != "cpu" else 1)
@@ -74,12 +87,18 @@ def _require_fit(study: Study, store: Store) -> None:
     fields = study.runs[0].game.settings.model_fields.items()
     defaults = {name: f.default for name, f in fields if not f.exclude and not f.is_required()}
     filled = [r.model_copy(update={"settings": defaults | r.settings}) for r in store.records()]
+    planned = {run.id: run for run in study.runs}
+    for record in filled:
+        run = planned.get(record.id)
+        if run and (record.seed, record.settings) != (run.seed, run.settings.model_dump()):
+            raise damaged(store.record_path(run.id), "its id is not that of its seed and settings")
     require_fit(store, [*filled, study.design(study.runs[0])])
 
 
 class _Planner:
-    def __init__(self, study: Study, store: Store, engine: Engine) -> None:
-        self._study, self._store, self._engine = study, store, engine
+    def __init__(self, study: Study, store: Store, engine: Engine, rough: bool) -> None:
+        self._study, self._store, self._engine, self._rough = study, store, engine, rough
+        self._stand_ins: dict[Hashable, Run] = {}  # for the shapes that are not measured
         self._footprints: dict[Hashable, Footprint] = {}
         self._timings: dict[Hashable, float] = {}
 
@@ -108,7 +127,11 @@ class _Planner:
     def _cohorts(self, runs: Sequence[Run], store: Store, at_least: int) -> list[list[Run]]:
         """Finished runs keep their places, so that the same command forms the same cohorts."""
         unfinished = {run.id: run for run in runs if not store.is_finished(run.id)}
-        shapes = {run.cohort_key for run in unfinished.values()}
+        shapes = {run.cohort_key: run for run in unfinished.values()}
+        if self._rough and len(shapes) > _SHAPES_SAMPLED:
+            *others, last = shapes.values()  # which is most often the largest
+            sample = [*random.Random(0).sample(others, _SHAPES_SAMPLED - 1), last]
+            self._stand_ins |= zip([run.cohort_key for run in others], itertools.cycle(sample))
         whole = form_cohorts(
             [run for run in runs if run.cohort_key in shapes],
             lambda run: cohort_size(self._footprint(run), self._engine),
@@ -125,19 +148,25 @@ class _Planner:
 
     def _job(self, runs: list[Run], is_pretraining: bool) -> Job:
         store = self._store.pretrained if is_pretraining else self._store
-        cost, key = self._footprint(runs[0]), (runs[0].cohort_key, len(runs))
+        stand_in = self._stand_ins.get(runs[0].cohort_key)
+        timed = [stand_in] * len(runs) if stand_in else runs
+        cost, key = self._footprint(runs[0]), (timed[0].cohort_key, len(runs))
         if key not in self._timings:
-            parts = within_memory(lambda part: step_seconds(part, self._engine, cost), runs)
+            parts = within_memory(lambda part: step_seconds(part, self._engine, cost), timed)
             self._timings[key] = sum(parts)
         steps = runs[0].steps - saved_step(store.checkpoint_path(runs[0].id))
-        work = steps * len(runs), steps * self._timings[key], cost.shared + len(runs) * cost.each
+        evaluations = len(runs) * steps / runs[0].settings.steps_per_epoch
+        seconds = steps * self._timings[key] + evaluations * cost.evaluation_seconds
+        work = steps * len(runs), seconds, cost.shared + len(runs) * cost.each
         return Job(self._study, store, runs, is_pretraining, *work)
 
     def _footprint(self, run: Run) -> Footprint:
+        run = self._stand_ins.get(run.cohort_key, run)
         if run.cohort_key not in self._footprints:
             if origin_of(run.game):
                 rehearse(run, self._engine.backend)
-            (cost,) = within_memory(lambda alone: footprint(alone[0], self._engine), [run])
+            room = device_bytes(self._engine.device)
+            (cost,) = within_memory(lambda alone: footprint(alone[0], self._engine, room), [run])
             self._footprints[run.cohort_key] = cost
         return self._footprints[run.cohort_key]
 

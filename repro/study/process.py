@@ -21,9 +21,10 @@ import torch
 
 from repro.errors import ReproError
 from repro.ops.backend import Engine, choose_engine
+from repro.stopping import Stopped
 from repro.study.plan import Job
 from repro.study.training import train_cohort
-from repro.train.trainer import Context, Stopped
+from repro.train.trainer import Context
 
 _POLL_SECONDS = 0.05
 # A terminal and Slurm signal every process. The parent says when to stop, or dies.

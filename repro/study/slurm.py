@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import submitit
@@ -41,7 +42,19 @@ class _Job(submitit.helpers.Checkpointable):
         assignment.train()
 
 
-def require_slurm() -> None:
+def require_slurm(cluster: Cluster, out: Path) -> None:
+    """These texts go into the job's script, where a line break would begin a command."""
+    folder = str(out.absolute())
+    sbatch = {f"--sbatch {key}": value for key, value in cluster.options.items()}
+    for option, text in {"--partition": cluster.partition or "", "--out": folder, **sbatch}.items():
+        if not text.isprintable():
+            raise InputError(
+                f"{option} has a line break or the like, which Slurm cannot take: {text!r}"
+            )
+    if special := sorted(set(folder) & set("%\\")):
+        raise InputError(
+            f"Slurm reads {special[0]} in a path as a pattern, so --out cannot be {folder}"
+        )
     if shutil.which("sbatch") is None:
         raise InputError("--executor slurm needs sbatch; run it on a cluster's login node")
 

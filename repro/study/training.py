@@ -15,13 +15,14 @@ from repro.records.checkpoint import saved_step
 from repro.records.record import Provenance, Record
 from repro.records.roster import confirm
 from repro.records.store import Pretrained
+from repro.stopping import Stopped
 from repro.study import format1
 from repro.study.cohorts import grouped
 from repro.study.grid import Study
 from repro.train.journal import save_tensors
 from repro.train.run import Run
 from repro.train.source import blaming_the_game
-from repro.train.trainer import Context, Finished, Stopped, train
+from repro.train.trainer import Context, Finished, train
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +62,10 @@ def within_memory(work: Callable[[Sequence[Run]], T], cohort: Sequence[Run]) -> 
         if not is_out_of_memory(error):
             raise
         if len(cohort) == 1:
+            asked = str(error).splitlines()[0] if str(error) else "no more was to be had"
             raise ReproError(
-                "a single run does not fit in the free memory; free some, or lower batch_size"
+                "a single run does not fit in the free memory; free some, or lower batch_size "
+                f"({asked:.200})"
             ) from error
     # Only here has the exception let go of the failed attempt's tensors.
     gc.collect()

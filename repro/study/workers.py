@@ -15,12 +15,13 @@ from dataclasses import dataclass, replace
 import torch
 
 from repro.ops.backend import Engine, one_thread
+from repro.stopping import Stopped
 from repro.study.cohorts import memory_budget
 from repro.study.plan import Job, Plan
 from repro.study.process import WorkerProcess
 from repro.study.progress import Display, Progress
 from repro.study.training import WAIT_SECONDS, train_cohort
-from repro.train.trainer import Context, OnEpoch, Stopped
+from repro.train.trainer import Context, OnEpoch
 
 WORTH_A_PROCESS_SECONDS = 3.0  # of work for each; one takes about half that to start
 _PROCESS_BYTES = 600_000_000

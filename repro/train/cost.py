@@ -1,5 +1,6 @@
 """A game's memory and time, measured by training it briefly."""
 
+import math
 import time
 import weakref
 from collections.abc import Callable, Sequence
@@ -8,12 +9,16 @@ from typing import Any, NamedTuple
 import torch
 from torch.overrides import TorchFunctionMode
 
+from repro.errors import InputError
 from repro.ops.backend import Engine, wait_for
 from repro.train.cohort import Cohort
 from repro.train.recording import tensors_in
 from repro.train.run import Run
 
 _LARGEST_CPU_BATCH = 256  # costs grow in proportion, and large batches take seconds a step
+_STATE_COPIES = 3  # with the optimiser's, and a checkpoint's
+_UNSEEN = 2  # backward passes and kernels' own scratch are not seen
+_CHEAP_BYTES = 1 << 30
 _TIMING_SECONDS = 0.04
 _SLOW_STEP_SECONDS = 0.3
 _LONGEST_WARM_UP_SECONDS = 5.0
@@ -27,25 +32,38 @@ class Footprint(NamedTuple):
     step: int  # what one run's step touches
     each: int  # a generous estimate of the most that one run adds
     lone_step_seconds: float
+    evaluation_seconds: float
 
 
-def footprint(run: Run, engine: Engine) -> Footprint:
+def footprint(run: Run, engine: Engine, room: float = math.inf) -> Footprint:
+    """Refuses a run that needs more than `room` bytes, before it has used that many."""
     (small,), scale = _scaled_down([run], engine)
-    cohort, other = (_for_timing([small], engine) for _ in range(2))
+    with _PeakMemory({}, _STATE_COPIES, room):
+        cohort = _for_timing([small], engine)
+    other = _for_timing([small], engine)
     held, theirs = _storages(cohort), _storages(other)
     shared = sum(size for address, size in held.items() if address in theirs)
     learning = sum(descent.weights.nbytes for descent in cohort.descents.values())
-    with _PeakMemory(held) as stepping:
-        seconds = _seconds_of_a_step(cohort)
+    with _PeakMemory(held, scale, room) as stepping:
+        seconds = _seconds_of(cohort.take_steps, 0, 1)
     if seconds < _LONGEST_WARM_UP_SECONDS:  # a first step also imports things
-        seconds = _seconds_of_a_step(other)
-    with _PeakMemory(held) as evaluating:
-        if seconds < _SLOW_STEP_SECONDS:  # or it could take many minutes
-            cohort.evaluate(0)
-    step = int(stepping.peak * scale) + 3 * learning
-    # Backward passes and kernels' own scratch are not seen, and checkpoints copy the state.
-    each = 3 * (sum(held.values()) - shared) + 2 * max(step, evaluating.peak)
-    return Footprint(shared, step, each, seconds * scale)
+        seconds = _seconds_of(other.take_steps, 0, 1)
+    with _PeakMemory(held, 1, room) as evaluating:
+        # With slow steps it could take many minutes.
+        evaluation = _seconds_of(cohort.evaluate, 0) if seconds < _SLOW_STEP_SECONDS else 0
+    step = int(stepping.peak * scale) + _STATE_COPIES * learning
+    state, working = _STATE_COPIES * (sum(held.values()) - shared), max(step, evaluating.peak)
+    shared += run.game.stand_in(run.settings)[1]
+    if (least := shared + sum(held.values()) + working) > room:
+        raise _too_large(least, room)
+    return Footprint(shared, step, state + _UNSEEN * working, seconds * scale, evaluation)
+
+
+def _too_large(needed: float, room: float) -> InputError:
+    return InputError(
+        f"one run would need at least {needed / 1e9:,.1f} GB of memory, and there are "
+        f"{room / 1e9:,.1f}; lower batch_size, or the sizes of the agents and their inputs"
+    )
 
 
 def step_seconds(runs: Sequence[Run], engine: Engine, known: Footprint) -> float:
@@ -64,9 +82,9 @@ def step_seconds(runs: Sequence[Run], engine: Engine, known: Footprint) -> float
     return spent / taken * scale
 
 
-def _seconds_of_a_step(cohort: Cohort) -> float:
+def _seconds_of(work: Callable[..., object], *arguments: int) -> float:
     started = time.perf_counter()
-    cohort.take_steps(0, 1)
+    work(*arguments)
     return time.perf_counter() - started
 
 
@@ -78,11 +96,12 @@ def _for_timing(runs: Sequence[Run], engine: Engine) -> Cohort:
 
 def _scaled_down(runs: Sequence[Run], engine: Engine) -> tuple[Sequence[Run], float]:
     batch = runs[0].settings.batch_size
-    if engine.device.type != "cpu" or batch <= _LARGEST_CPU_BATCH:
-        return runs, 1
-    smaller = {"batch_size": _LARGEST_CPU_BATCH}
+    smaller = runs[0].game.stand_in(runs[0].settings)[0]
+    largest = smaller.pop("batch_size", _LARGEST_CPU_BATCH)
+    if engine.device.type == "cpu" and batch > largest:
+        smaller["batch_size"] = largest
     copies = [Run(r.game, r.settings.model_copy(update=smaller), r.seed) for r in runs]
-    return copies, batch / _LARGEST_CPU_BATCH
+    return copies, batch / copies[0].settings.batch_size
 
 
 def _storages(cohort: Cohort) -> dict[int, int]:
@@ -92,11 +111,14 @@ def _storages(cohort: Cohort) -> dict[int, int]:
 
 
 class _PeakMemory(TorchFunctionMode):
-    """The most bytes alive at once, among the tensors that Python sees and that are not `known`."""
+    """The most bytes alive at once, among the tensors that Python sees and that are not `known`.
 
-    def __init__(self, known: dict[int, int]) -> None:
+    Once going on would be costly, it refuses if `factor` times that passes `room`.
+    """
+
+    def __init__(self, known: dict[int, int], factor: float, room: float) -> None:
         super().__init__()
-        self._known, self.peak = known, 0
+        self._known, self._factor, self._room, self.peak = known, factor, room, 0
         self._alive: dict[int, int] = {}
 
     def __torch_function__(
@@ -111,4 +133,6 @@ class _PeakMemory(TorchFunctionMode):
                 self._alive[address] = storage.nbytes()
                 weakref.finalize(storage, self._alive.pop, address, None)
                 self.peak = max(self.peak, sum(self._alive.values()))
+        if self.peak > _CHEAP_BYTES and self.peak * self._factor > self._room:
+            raise _too_large(self.peak * self._factor, self._room)
         return result

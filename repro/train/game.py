@@ -70,6 +70,11 @@ class Game(Part):
         return seed
 
     @classmethod
+    def stand_in(cls, settings: Any) -> tuple[dict[str, Any], int]:
+        """Changes under which a step is measured with less data, and the bytes that they save."""
+        return {}, 0
+
+    @classmethod
     def resolve(cls, cells: Sequence[Any], folder_of: Callable[[str], Path]) -> Sequence[Any]:
         """Reads and checks any files that settings name. A path starts at `folder_of(setting)`."""
         return cells

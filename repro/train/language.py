@@ -25,24 +25,23 @@ def corpus_of(meanings: Tensor | None, messages: Message, run: int = 0) -> Corpu
 def structure_scores(meanings: Tensor | None, messages: Message | None) -> dict[str, float | None]:
     if meanings is None or messages is None:
         return {}
-    from repro.language import disentanglement, topsim  # slow to import, and not always needed
+    from repro.language import chance, correlation, disentanglement  # slow to import
+    from repro.language.items import Items
 
-    corpus = corpus_of(meanings, messages)
-    code = _without_end_marks(corpus)
-    sample = np.random.default_rng(0).permutation(len(code))[:_MOST_MESSAGES_FOR_TOPSIM]
+    items = Items.of_corpus(corpus_of(meanings, messages))
     return {
-        "topsim": topsim.topsim([code[row] for row in sample], corpus.meanings[sample]),
-        "posdis": disentanglement.posdis(code, corpus.meanings),
-        "bosdis": disentanglement.bosdis(code, corpus.meanings),
+        "topsim": correlation.topsim(items.within(_MOST_MESSAGES_FOR_TOPSIM)),
+        "topsim_chance": chance.shuffled_topsim(items, {}, with_p=False).chance,
+        "posdis": disentanglement.posdis(items),
+        "bosdis": disentanglement.bosdis(items),
     }
 
 
 def lexicon_of(evaluation: "Evaluation") -> Lexicon | None:
     if evaluation.messages is None:
         return None
-    items, counts = corpus_of(evaluation.meanings, evaluation.messages).distinct()
-    entries = zip(items.meanings.tolist(), items.lists(), counts.tolist(), strict=True)
-    return Lexicon(attributes=_labels(evaluation, items), entries=list(entries))
+    corpus = corpus_of(evaluation.meanings, evaluation.messages)
+    return Lexicon(attributes=_labels(evaluation, corpus), entries=corpus.entries())
 
 
 def messages_csv(evaluation: "Evaluation", run: int) -> str | None:

@@ -26,6 +26,10 @@ class BareSettings(BaseModel):
         """Runs with equal keys can be trained as one cohort."""
         return tuple(self.model_dump(exclude=_per_run_names(type(self))).values())
 
+    def unused(self) -> dict[str, str]:
+        """The settings that can change nothing here, each with the cause."""
+        return {}
+
 
 class Settings(BareSettings):
     epochs: int = Field(default=20, ge=1, le=1_000_000)

@@ -18,6 +18,7 @@ from repro.ops.backend import Engine, wait_for
 from repro.ops.native import check_faults, kernel_threads
 from repro.records.record import Outcome
 from repro.records.store import Store
+from repro.stopping import Stopped, heed_stop, stoppable
 from repro.train.assembly import named_weights
 from repro.train.cohort import Cohort, Snapshot
 from repro.train.game import Evaluation
@@ -45,10 +46,6 @@ class Context:
     threads: Callable[[], int] = lambda: 1  # how many its kernels may use just now
 
 
-class Stopped(Exception):
-    """Training saw the stop signal, and has saved its checkpoints."""
-
-
 class Finished(NamedTuple):
     run: Run
     outcome: Outcome
@@ -63,10 +60,14 @@ def train(runs: Sequence[Run], context: Context) -> Iterator[Finished]:
     try:
         while saved:
             for run in [run for run in saved if saved[run].journal.ended]:
-                if context.stop.is_set():
+                try:
+                    with stoppable(context.stop):
+                        finished = _conclude(run, saved[run], context)
+                except Stopped:
                     _save(saved, context.store)
-                    raise Stopped
-                yield _conclude(run, saved.pop(run), context)
+                    raise
+                del saved[run]
+                yield finished
             if saved:
                 _Training(saved, context).until_a_run_ends()
     finally:
@@ -95,6 +96,7 @@ def _save(saved: Mapping[Run, Checkpoint], store: Store) -> None:
 
 
 def _conclude(run: Run, checkpoint: Checkpoint, context: Context) -> Finished:
+    heed_stop()
     started, journal = time.monotonic(), checkpoint.journal
     alone = _restored({run: checkpoint}, context, reported=True)
     state, weights = alone.game_state(0, whole=True), named_weights(alone.game, 0)

@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 import types
 from pathlib import Path
@@ -100,6 +101,12 @@ def test_frequencies_as_they_are_written(tmp_path, cells):
         ("message;a\n['a', 'c'];x", "line 2: separate the symbols with spaces"),
         ("message\n1\n\n2", "line 3 could be an empty row or an empty value"),
         ("message;frequency\n1;1,234", "could be thousands or a fraction"),
+        ("message;frequency\n1;1.234\n2;56", "could be thousands or a fraction"),
+        ("message\n1.0 3.0 0.0\n2.0 0.0 0.0", "give --end-mark 0, or none"),
+        ("message,a\n1,x\n2,NA", "line 3 has no a: NA marks a missing value"),
+        ("message,a\n1,c0\n2,C0", "a has both C0 and c0"),
+        ("message,a,count\n1,x,3\n2,y,5", "count could be an attribute, or how often"),
+        ("message\0", "it is not text"),
         ("[1]\n[2,", "line 2 is not one JSON array"),
         ("0\t1\t0 1\n1\t2\t1 0 2\n2\t2\t3", "give --end-mark"),
     ],
@@ -132,11 +139,21 @@ def test_words_in_json_lines_are_never_a_header(tmp_path):
     assert read(tmp_path, '["the","message","x"]\n["x"]').messages == [(1, 2, 3), (3,)]
 
 
-@pytest.mark.parametrize(
-    ("rows", "note"), [("1 3 0\n1 4 4\n2 0 0", "see --end-mark"), ("13\n14", "each is one symbol")]
-)
-def test_a_likely_misreading_is_pointed_out(tmp_path, rows, note):
-    assert note in read(tmp_path, f"message\n{rows}").notes[0]
+def test_a_likely_misreading_is_pointed_out(tmp_path):
+    assert "each is one symbol" in read(tmp_path, "message\n13\n14").notes[0]
+
+
+def test_a_log_that_states_its_frequencies_is_believed(tmp_path):
+    log = (CORPORA / "channel.log").read_text()
+    for start, shares in [
+        ("the probs are:  [0.4 0.3\n 2.e-01 0.1]", [0.4, 0.3, 0.2, 0.1]),
+        ("Namespace(probs='uniform')\nthe probs are: [0.25 ... 0.25]", [0.25] * 4),
+        ("Namespace(probs='1,1,2,4')", [0.125, 0.125, 0.25, 0.5]),
+    ]:
+        found = read(tmp_path, f"{start}\n{log}")
+        assert (found.frequencies, found.counts.sum()) == (pytest.approx(shares), 4)
+    with pytest.raises(InputError, match="frequencies in full"):
+        read(tmp_path, f"the probs are: [0.4 ... 0.1]\n{log}")
 
 
 def test_guarding_against_formulas_does_not_change_a_language(tmp_path):
@@ -160,10 +177,41 @@ def test_gumbel_messages_and_one_hot_inputs_are_the_same_language(tmp_path):
     assert found.posdis == pytest.approx(score_language(CLEAN).posdis)
 
 
-def test_single_symbols_have_no_end_mark_and_pictures_give_way_to_labels(tmp_path):
-    fields = {"sender_input": torch.full((3, 4), 0.3), "labels": torch.tensor([5, 6, 5])}
-    found = read_language(saved_interaction(tmp_path, message=torch.tensor([0, 1, 0]), **fields))
-    assert (found.messages, found.attributes) == ([(1,), (2,), (1,)], {"attribute1": ["5", "6"]})
+@pytest.mark.parametrize("shape", [(3,), (3, 1), (3, 2), (3, 1, 2)])
+def test_single_symbols_have_no_end_mark(tmp_path, shape):
+    symbols = torch.tensor([0, 1, 0])
+    message = torch.eye(2)[symbols] if shape[-1] == 2 else symbols
+    found = read_language(saved_interaction(tmp_path, message=message.view(shape)))
+    assert found.messages == [(1,), (2,), (1,)]
+
+
+def test_labels_are_never_taken_for_meanings(tmp_path):
+    fields = {"sender_input": torch.rand(3, 2, 4, 4), "labels": torch.tensor([5, 6, 5])}
+    found = analyze(saved_interaction(tmp_path, message=torch.tensor([0, 1, 2]), **fields))
+    assert (found.topsim, found.probes) == (None, {})
+    assert "has no meanings" in found.reading[0]
+
+
+def test_a_zero_that_may_be_a_symbol_is_asked_about(tmp_path):
+    meanings = torch.cartesian_prod(torch.arange(3), torch.arange(3))
+    path = saved_interaction(tmp_path, message=meanings, sender_input=meanings)
+    with pytest.raises(InputError, match="give --end-mark 0, or none"):
+        analyze(path)
+    found = analyze(path, end_mark="none")
+    assert (found.distinct, found.mean_length, found.posdis) == (9, 2, 1)
+    assert analyze(path, end_mark="0").distinct == 7
+
+
+def test_a_pipe_is_read_whole_and_links_and_pipes_are_written_through(tmp_path):
+    lines = "".join(f"[{i}, {i % 7}]\n" for i in range(3000))
+    (tmp_path / "link.html").symlink_to("real.html")
+    command = "analyze", "/dev/stdin", "--csv", "/dev/stdout", "--html", tmp_path / "link.html"
+    done = subprocess.run(
+        [sys.executable, "-m", "repro", *command], input=lines, capture_output=True, text=True
+    )
+    assert done.stdout.splitlines()[:3001] == ["message", *(f"{i} {i % 7}" for i in range(3000))]
+    assert (tmp_path / "link.html").is_symlink()
+    assert "commonest messages" in (tmp_path / "real.html").read_text()
 
 
 def test_a_pickle_is_never_run(tmp_path):

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from PIL import Image
@@ -24,7 +26,7 @@ def test_loaded_agents_say_what_the_record_says_and_understand_it(engine, tmp_pa
     recorded = {tuple(s for s in message if s) for _, message, _ in record.outcome.lexicon.entries}
     assert len(recorded) > 1
     assert recorded <= {tuple(agents.describe(file)) for file in files}
-    red, blue = tmp_path / "flat/0_red_top.png", Image.open(tmp_path / "flat/35_blue_low.png")
+    red, blue = tmp_path / "flat/0_red_top.png", Image.open(tmp_path / "flat/53_blue_low.png")
     assert agents.choose(agents.describe(red), [red, blue])[0] > 0.9
     assert agents.choose(agents.describe(blue), [red, blue])[0] < 0.1
     with pytest.raises(InputError, match="each from 1 to 16"):
@@ -72,3 +74,19 @@ def test_the_module_works_wherever_modules_do(engine):
     assert torch.equal(speaker.double()(h0).symbols, greedy.symbols)
     with pytest.raises(InputError, match=r"must be \[batch, 9\]"):
         speaker(h0[0])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_masked_symbol_is_never_said_and_leaves_the_gradients_finite(engine, dtype):
+    speaker = FusedSpeaker(alphabet=6, embedding=4, hidden=8, max_len=4).to(dtype)
+    with torch.no_grad():
+        speaker.out.weight.zero_()
+        speaker.out.bias.zero_()[0] = -torch.inf
+    h0 = torch.randn(50, 8)
+    said = speaker(h0)
+    (said.log_prob + 0.01 * said.entropy).mean().backward()
+    assert said.entropy.tolist() == pytest.approx([4 * math.log(5)] * 50, abs=1e-4)
+    assert all(parameter.grad.isfinite().all() for parameter in speaker.parameters())
+    assert_close(speaker(h0, given=said.symbols.int()), said)
+    with pytest.raises(InputError, match=r"given must be integers \[50, 4\]"):
+        speaker(h0, given=said.symbols[:, :3])

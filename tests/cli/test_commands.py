@@ -98,7 +98,7 @@ def test_status_counts_the_runs(trained):
 
 def test_a_dry_run_prints_runs_memory_and_time_and_writes_nothing(tmp_path, engine):
     done = repro("run", write_study(tmp_path), "--dry-run", "--out", tmp_path / "out")
-    assert re.search(r"8 of 8 runs to train.*about \d+ s and [\d.]+ GB", done.stdout)
+    assert re.search(r"8 of 8 runs to train.*[\d.]+ GB and about \d+ s", done.stdout)
     assert "pretraining: none, category" in done.stdout
     assert not (tmp_path / "out").exists()
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from repro.data import collection
+from repro.data import labelling
 from repro.data.collection import read_collection
 from repro.data.export import study_scenes
 from repro.data.images import read_image
@@ -25,8 +25,8 @@ def draw(path, color="red", place="top", seed=0):
 
 
 def write_pictures(folder):
-    """Six categories of 5 to 7 pictures, labelled by their names, and by a CSV."""
-    rows = [(c, p, i) for n, c in enumerate(COLORS) for p in PLACES for i in range(5 + n)]
+    """Six categories of 8 to 10 pictures, labelled by their names, and by a CSV."""
+    rows = [(c, p, i) for n, c in enumerate(COLORS) for p in PLACES for i in range(8 + n)]
     lines = ["file,color,place"]
     for index, (color, place, seed) in enumerate(rows):
         draw(folder / "flat" / f"{index}_{color}_{place}.png", color, place, seed)
@@ -38,18 +38,10 @@ def write_pictures(folder):
 def test_names_a_csv_and_subfolders_label_pictures_alike(tmp_path):
     listed = read_collection(write_pictures(tmp_path))
     assert listed.world.attributes == {"color": ["blue", "green", "red"], "place": ["low", "top"]}
-    assert listed.world.sizes == [7, 7, 6, 6, 5, 5]
+    assert listed.world.sizes == [10, 10, 9, 9, 8, 8]
     named = read_collection(tmp_path / "flat")
     assert (named.world[1:], named.files) == (listed.world[1:], listed.files)
-    assert [file.name[:2] for file in named.files[24:31]] == [
-        "14",
-        "15",
-        "5_",
-        "6_",
-        "7_",
-        "8_",
-        "9_",
-    ]
+    assert [int(file.name.split("_")[0]) for file in named.files[38:46]] == [*range(8, 16)]
 
     for file in named.files:
         (tmp_path / "classes" / file.stem.split("_")[1] / "deeper").mkdir(
@@ -59,7 +51,7 @@ def test_names_a_csv_and_subfolders_label_pictures_alike(tmp_path):
     for junk in "._1.png", "notes.txt":
         (tmp_path / "classes/red" / junk).write_text("no picture")
     world = read_collection(tmp_path / "classes").world
-    assert (world.attributes, world.sizes) == ({"class": ["blue", "green", "red"]}, [14, 12, 10])
+    assert (world.attributes, world.sizes) == ({"class": ["blue", "green", "red"]}, [20, 18, 16])
 
 
 def test_a_spreadsheets_csv_is_the_clean_one(tmp_path):
@@ -82,7 +74,7 @@ def test_pictures_are_named_by_content_and_not_by_place(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda flat: (flat / "0_red_top.png").unlink(), "red top has 4"),
+        (lambda flat: [f.unlink() for f in flat.glob("[0-3]_*")], "red top has 4"),
         (lambda flat: draw(flat / "stray.png"), "must be named as .*stray.png"),
         (lambda flat: draw(flat / "sub/1.png"), "subfolders of pictures"),
         (
@@ -104,7 +96,7 @@ def test_a_bad_folder_is_refused_by_cause(tmp_path, damage, message):
     [
         ("gone.png,red,top", "missing or unreadable: .*gone.png"),
         ("flat/0_red_top.png,blue,top", "0_red_top.png is listed 2 times"),
-        ("other.png,,top", "line 38 has no color"),
+        ("other.png,,top", "line 56 has no color"),
     ],
 )
 def test_a_bad_csv_is_refused_by_cause(tmp_path, line, message):
@@ -115,7 +107,7 @@ def test_a_bad_csv_is_refused_by_cause(tmp_path, line, message):
 
 
 def test_too_many_pictures_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(collection, "MAX_PICTURES", 10)
+    monkeypatch.setattr(labelling, "MAX_PICTURES", 10)
     for path in write_pictures(tmp_path), tmp_path / "flat":
         with pytest.raises(InputError, match="limit of 10"):
             read_collection(path)
@@ -157,7 +149,8 @@ def test_copies_within_a_category_are_left_out(tmp_path, caplog):
     assert read_collection(flat) == clean
     assert "100_red_top.png" in caplog.text
 
-    (flat / "1_red_top.png").unlink()
+    for file in flat.glob("[1-4]_*"):
+        file.unlink()
     with pytest.raises(InputError, match=r"distinct pictures: .* has 4"):
         read_collection(flat)
 
@@ -169,3 +162,32 @@ def test_a_scene_has_one_name_in_a_trial_and_in_the_full_set():
 
     assert len(places(6)) == 6 * 32
     assert places(2).items() <= places(6).items()
+
+
+@pytest.mark.parametrize(
+    ("pixels", "suffix", "message"),
+    [
+        (np.array([[0, 4095]], np.uint16), "png", "a sixteenth of its levels"),
+        (np.array([[0, 255]], np.uint16), "png", "a sixteenth of its levels"),
+        (np.array([[0, 255]], np.int32), "tif", "a sixteenth of its levels"),
+        (np.array([[[0, 0, 0, 0], [255] * 4]], np.uint8), "png", "blank when laid on white"),
+    ],
+)
+def test_a_picture_that_would_lose_its_content_is_refused(tmp_path, pixels, suffix, message):
+    Image.fromarray(pixels).save(tmp_path / f"a.{suffix}")
+    with pytest.raises(InputError, match=message):
+        read_image(tmp_path / f"a.{suffix}", 2)
+
+
+@pytest.mark.parametrize("suffix", ["avif", "webp", "tif", "gif", "jpg"])
+def test_a_corrupt_picture_is_read_or_named(tmp_path, suffix):
+    path, refused = tmp_path / f"a.{suffix}", 0
+    draw(path)
+    whole = path.read_bytes()
+    for place in range(12, len(whole), max(1, len(whole) // 40)):
+        path.write_bytes(whole[:place] + bytes(8) + whole[place + 8 : -9])
+        try:
+            assert read_image(path, 2).shape == (2, 2, 3)
+        except InputError:
+            refused += 1
+    assert refused

@@ -15,7 +15,7 @@ def test_every_record_is_a_whole_run_of_a_shipped_study_and_none_is_skipped(fold
     assert stores
     for store in stores:
         records, study = store.records(), studies[store.folder.name]
-        editions = (edition.runs for edition in [study, *study.earlier])
+        editions = (edition.runs for edition in [study, *study.earlier.values()])
         runs = next(runs for runs in editions if records[0].id in {run.id for run in runs})
         planned = {run.id: run for run in runs}
         for record in records:

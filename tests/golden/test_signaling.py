@@ -1,6 +1,7 @@
 """The committed records against the paper, and against today's code."""
 
 import random
+import re
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -12,6 +13,7 @@ from repro.games.signaling.game import Signaling
 from repro.games.signaling.settings import SignalingSettings
 from repro.ops.backend import Engine
 from repro.records.store import Store
+from repro.report.claims import claim_tables, claims_of
 from repro.report.registry import results_of
 from repro.report.values import compare
 from repro.report.verdicts import tally
@@ -88,6 +90,19 @@ def test_retraining_gives_the_records_first_losses(records, device):
 )
 def test_a_small_change_to_training_would_show(records, engine, change):
     assert steps_that_agree(records, engine.device, **change).min() < 3
+
+
+def test_the_docs_give_each_claims_verdict(records):
+    studies = records, Store(RESULTS / "signaling-lr").records()
+    claims = [claim for study in studies for claim in claims_of(results_of(study))]
+    verdicts = claim_tables(claims, "compact")[0].frame["verdict"].tolist()
+    page = (ROOT / "docs/results.md").read_text().partition("## The Zipf game")[0]
+    assert re.findall(r"^\| \d+\. .*? \| \**(\w+)", page, re.MULTILINE) == verdicts
+    counts = verdicts.count("supported"), verdicts.count("inconclusive")
+    assert (
+        "{} are supported and {} are inconclusive".format(*counts)
+        in (ROOT / "README.md").read_text()
+    )
 
 
 def test_the_readme_quotes_the_records(comparisons, records):

@@ -7,10 +7,12 @@ from rapidfuzz.distance import Levenshtein
 from scipy import stats
 from sklearn.tree import DecisionTreeClassifier
 
-from repro.language import correlation
+from repro.language import distances
 from repro.language.corpus import Corpus
 from repro.language.correlation import meaning_form_correlation
-from repro.language.probes import probe_attributes
+from repro.language.held_out import held_out_measures
+from repro.language.items import Items
+from repro.language.probes import in_sample_probes
 
 FOUR_MEANINGS = [[0, 0], [0, 1], [1, 0], [1, 1]]
 
@@ -30,9 +32,9 @@ def multiset_jaccard(a, b):
 @pytest.mark.parametrize(
     ("distance", "of_a_pair"),
     [
-        (correlation.jaccard, multiset_jaccard),
-        (correlation.levenshtein, Levenshtein.distance),
-        (correlation.normalised_levenshtein, Levenshtein.normalized_distance),
+        (distances.jaccard, multiset_jaccard),
+        (distances.levenshtein, Levenshtein.distance),
+        (distances.normalised_levenshtein, Levenshtein.normalized_distance),
     ],
 )
 def test_the_correlation_is_scipys_over_all_pairs(distance, of_a_pair):
@@ -52,23 +54,23 @@ def test_the_correlation_is_scipys_over_all_pairs(distance, of_a_pair):
     ],
 )
 def test_what_follows_an_end_mark_is_not_compared(messages, expected):
-    found = meaning_form_correlation(Corpus.cut(messages, FOUR_MEANINGS), correlation.levenshtein)
+    found = meaning_form_correlation(Corpus.cut(messages, FOUR_MEANINGS), distances.levenshtein)
     assert found.spearman == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_probe_is_a_tree_on_every_message():
     corpus = noisy_corpus(500)
     bags = corpus.bags()
-    for values, probe in zip(corpus.meanings.T, probe_attributes(corpus), strict=True):
+    for values, probe in zip(corpus.meanings.T, in_sample_probes(corpus), strict=True):
         tree = DecisionTreeClassifier(max_depth=64).fit(bags, values)
-        assert probe.fitted == pytest.approx(tree.score(bags, values))
+        assert probe == pytest.approx(tree.score(bags, values))
 
 
 def test_cross_validation_sees_through_a_memorised_attribute():
     rng = np.random.default_rng(0)
     meanings = rng.integers(2, size=(600, 2))
     corpus = Corpus.cut(np.hstack([meanings[:, :1] + 1, rng.integers(3, 30, (600, 6))]), meanings)
-    named, unnamed = probe_attributes(corpus)
-    assert named == (1, 1)
-    assert unnamed.fitted > 0.99
-    assert unnamed.cross_validated == pytest.approx(0.5, abs=0.08)
+    held_out = held_out_measures(Items.of_corpus(corpus), ["named", "unnamed"])
+    assert min(in_sample_probes(corpus)) > 0.99
+    assert held_out["probe_named_cv"] == 1
+    assert held_out["probe_unnamed_cv"] == pytest.approx(0.5, abs=0.08)

@@ -1,3 +1,4 @@
+import errno
 import shutil
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 import torch
 
 from repro import locations
+from repro.data.pictures import Rendered, cached_pictures
 from repro.errors import InputError, ReproError
 from repro.ops import build, native, selfcheck
 from repro.ops.backend import choose_device, choose_engine
@@ -69,3 +71,22 @@ def test_changed_sources_are_built_again_and_a_failure_names_the_log(engine, mon
 def test_a_device_that_is_not_there_is_named(name):
     with pytest.raises(InputError, match=name):
         choose_device(name)
+
+
+def test_a_truncated_library_is_built_again(monkeypatch, tmp_path):
+    monkeypatch.setenv("REPRO_CACHE", str(tmp_path))
+    parts = [unit for unit in build.units() if unit.name == "dispatch"]
+    whole = (library := build.build(parts)).read_bytes()
+    library.write_bytes(whole[:5000])
+    assert len(build.build(parts).read_bytes()) == len(whole)
+
+
+def test_a_cache_that_cannot_be_written_to_names_the_remedy(monkeypatch, tmp_path):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setenv("REPRO_CACHE", str(tmp_path))
+    monkeypatch.setattr(locations.FileLock, "acquire", refuse)
+    for make in lambda: build.build(build.units()), lambda: cached_pictures(Rendered(5), 8):
+        with pytest.raises(InputError, match="Read-only file system; set REPRO_CACHE"):
+            make()

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from repro.api import run_study
+from repro.api import load_runs, run_study
 from repro.cli import training
 from repro.cli.main import app
 from repro.records.checkpoint import read_arrays, saved_step
@@ -21,13 +21,14 @@ from repro.train import trainer
 HERE = Path(__file__).parent
 OUTCOMES = json.loads((HERE / "outcomes.json").read_text())
 RUNS = {"pictures": 8, "codes": 5}
-AS_RELEASED = {"precision": "float32"}
+AS_RELEASED = {"pictures": {"encoder_activation": "none", "distinct_target": False}, "codes": {}}
 
 
-def test_float32_gives_a_profiles_released_ids(monkeypatch):
+def test_as_of_gives_a_profiles_released_ids(monkeypatch):
     asked = []
-    monkeypatch.setattr(training, "train_and_report", lambda studies, _: asked.extend(studies))
-    CliRunner().invoke(app, ["all", "--profile", "compact", "--float32"], catch_exceptions=False)
+    monkeypatch.setattr(training, "_print_plans", lambda work, _: asked.extend(work.studies))
+    command = "all --profile compact --as-of 0.1 --dry-run"
+    CliRunner().invoke(app, command, catch_exceptions=False)
     assert {study.profile for study in asked} == {"compact"}
     committed = HERE.parents[1].glob("results/compact/*/records/*")
     ids = {path.name.removesuffix(".json.gz") for path in committed}
@@ -42,7 +43,7 @@ def assert_as_released(folder):
         weights = read_arrays(store.weights_path(record.id))
         norms = {name: np.linalg.norm(weight) for name, weight in weights.items()}
         assert now.reported_epoch == then["reported_epoch"]
-        assert list(now.metrics) == list(then["metrics"])
+        assert list(now.metrics)[: len(then["metrics"])] == list(then["metrics"])
         assert norms.keys() == then["weight_norms"].keys()
         assert now.first_losses == pytest.approx(then["first_losses"], abs=1e-4)
         for found, expected in [
@@ -52,7 +53,8 @@ def assert_as_released(folder):
         ]:
             for name, value in expected.items():
                 close = pytest.approx(value, abs=tolerance(name))
-                assert found[name] == close, (name, then["label"])
+                is_redefined = name.endswith("_cv") and record.format > 1
+                assert is_redefined or found[name] == close, (name, then["label"])
 
 
 def tolerance(name):
@@ -64,7 +66,12 @@ def tolerance(name):
 
 @pytest.mark.parametrize("study", RUNS)
 def test_short_runs_end_as_they_did(study, tmp_path):
-    run_study(HERE / f"{study}.toml", tmp_path, AS_RELEASED, device="cpu")
+    run_study(
+        HERE / f"{study}.toml",
+        tmp_path,
+        AS_RELEASED[study] | {"precision": "float32"},
+        device="cpu",
+    )
     assert_as_released(tmp_path / study)
 
 
@@ -85,3 +92,16 @@ def test_a_half_done_folder_finishes_with_its_ids(study, tmp_path, monkeypatch):
     for path in HERE.glob(f"half-done/{study}/checkpoints/*"):
         assert (path.stem, saved_step(path)) in starts
     assert finished == {path: path.read_bytes() for path in finished}
+
+
+def test_a_released_record_is_given_todays_measures_and_is_not_rewritten(engine, tmp_path):
+    shutil.copytree(HERE / "half-done/pictures/records", tmp_path / "old/pictures/records")
+    (path,) = tmp_path.glob("old/pictures/records/*")
+    stored, old = path.read_bytes(), load_runs(tmp_path / "old/pictures").iloc[0]
+    settings = AS_RELEASED["pictures"] | {"precision": "float32"}
+    new = run_study(HERE / "pictures.toml", tmp_path / "new", settings, device="cpu")
+    new = new.set_index("id").loc[old["id"]]
+    names = [name for name in new.index if name.endswith(("_cv", "_chance"))]
+    assert old[names].tolist() == pytest.approx(new[names].tolist(), nan_ok=True)
+    assert any(old[name] != OUTCOMES[old["id"]]["metrics"][name] for name in names[:5])
+    assert path.read_bytes() == stored

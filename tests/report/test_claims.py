@@ -89,7 +89,7 @@ def test_converging_with_confidence_and_baseline_contradicts_the_second_claim():
 
 @pytest.mark.parametrize(("best", "verdict"), [(1e-4, "supported"), (1e-3, "contradicted")])
 def test_the_learning_rate_claim(best, verdict):
-    runs = pd.DataFrame({"learning_rate": [1e-5, 1e-4, 1e-3] * 10})
+    runs = pd.DataFrame({"learning_rate": [1e-5, 1e-4, 1e-3] * 10, "seed": np.arange(30) // 3})
     runs["converged"] = np.where(runs["learning_rate"] == best, "yes", "no")
     assert verdicts(design_claims(runs, "signaling-lr")) == {13: verdict}
     assert verdicts(design_claims(runs, "signaling-lr"), "quick") == {13: "not judged"}

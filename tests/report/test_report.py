@@ -1,6 +1,9 @@
+import shutil
+
 import pandas as pd
 import pytest
 
+from repro.cli.reporting import report_and_print
 from repro.errors import InputError
 from repro.records.store import Store
 from repro.report.build import write_report
@@ -114,3 +117,26 @@ def test_a_learning_curve_is_not_dragged_down_by_another_settings_change(tmp_pat
     entropy, baseline = report(tmp_path, records).charts[0].figure.axes
     assert [line.get_ydata()[-1] for line in entropy.lines] == [0.9, 0.9]
     assert [line.get_ydata()[-1] for line in baseline.lines] == [0.9, 0.5]
+
+
+def test_tables_of_records_that_have_gone_go_too_and_a_users_files_stay(tmp_path):
+    report(tmp_path, [made_up(study="mine"), made_up(study="mine", baseline=True)])
+    (tmp_path / "mine/tables/notes.md").write_text("mine")
+    assert (tmp_path / "mine/tables/effects.csv").exists()
+    shutil.rmtree(tmp_path / "mine/records")
+    report(tmp_path, [made_up(study="mine")])
+    assert {path.stem for path in tmp_path.glob("mine/tables/*")} == {"summary", "notes"}
+
+
+def test_a_report_of_one_study_writes_only_within_its_folder(tmp_path):
+    Store(tmp_path / "mine").add(made_up(study="mine"))
+    (tmp_path / "report.html").write_text("another")
+    report_and_print([tmp_path / "mine"], None)
+    assert {path.name for path in tmp_path.iterdir()} == {"mine", "report.html"}
+    assert (tmp_path / "report.html").read_text() == "another"
+    assert {"report.html", "runs.csv", "tables"} < {p.name for p in tmp_path.glob("mine/*")}
+
+
+def test_a_study_named_as_the_rate_sweep_need_not_be_one(tmp_path):
+    record = made_up(study="signaling-lr").model_copy(update={"axes": []})
+    assert [table.name for table in report(tmp_path, [record]).tables] == ["summary"]

@@ -1,34 +1,50 @@
-import math
-
+import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 from repro.report import statistics
 from repro.report.statistics import Estimate
 from repro.report.verdicts import judge
 
 
-def test_a_mean_has_students_interval():
-    assert statistics.mean([1, 2, 3, None])[:4] == pytest.approx(
-        (3, 2, -0.48414, 4.48414), abs=1e-5
+def test_a_mean_has_students_interval_over_seeds():
+    expected = pytest.approx((2, -0.48414, 4.48414), abs=1e-5)
+    assert statistics.mean([1, 2, 3, None], range(4))[1:4] == expected
+    assert statistics.mean([1, 2, 3] * 50, [0, 1, 2] * 50)[1:4] == expected
+    assert statistics.mean([0.8, 1], [7, 7]) == Estimate(2, 0.9)
+    assert statistics.mean([], []) == Estimate(0)
+
+
+def test_a_value_is_pooled_over_runs():
+    assert statistics.mean([1, 1, 1, 5], [0, 0, 0, 1]).value == 2
+
+
+def test_a_ratio_has_the_exact_interval_and_a_trial_for_each_seed():
+    exact = binomtest(3, 4).proportion_ci()
+    assert statistics.ratio([1, 1, 1, 0] * 9, [0, 1, 2, 3] * 9)[1:4] == pytest.approx(
+        (0.75, *exact)
     )
-    assert statistics.mean([0.9]) == Estimate(1, 0.9)
-    assert statistics.mean([]) == Estimate(0)
+    assert statistics.ratio([0] * 28, [0] * 28) == Estimate(28, 0)
 
 
-def test_a_rank_correlation_has_fishers_interval():
-    found = statistics.rank_correlation([1, 2, 3, 4, 5, 6, 700], [2, 1, 4, 3, 7, 5, 6])
-    rho = 1 - 6 * 10 / (7**3 - 7)
-    low, high = (math.tanh(math.atanh(rho) + z / math.sqrt(7 - 3)) for z in (-1.95996, 1.95996))
-    assert found == pytest.approx((7, rho, low, high, 0.02345), abs=1e-5)
-    assert statistics.rank_correlation([1, 2, 3], [5, 5, 5]) == Estimate(3)
-    assert statistics.rank_correlation([1, 2, 3, 4], [1, 2, 3, 4]).low is None
+def test_a_rank_correlation_is_no_surer_for_repeating_its_seeds():
+    x, y = [1, 2, 3, 4, 5, 6, 700], [2, 1, 4, 3, 7, 5, 6]
+    once = statistics.rank_correlation(x, y, range(7))
+    often = statistics.rank_correlation(x * 20, y * 20, [*range(7)] * 20)
+    assert once.value == often.value == pytest.approx(1 - 6 * 10 / (7**3 - 7))
+    assert once.low < 0 < often.low < 0.6
+    assert statistics.rank_correlation([1, 2, 3], [5, 5, 5], range(3)) == Estimate(3)
+    assert statistics.rank_correlation(x, x, range(7)).low is None
+    assert statistics.rank_correlation(x, y, [0] * 7).low is None
 
 
-def test_the_permutation_test_finds_a_shift_and_only_a_shift():
-    values = [x / 20 for x in range(20)]
-    assert statistics.pitman(values, [x + 1 for x in values]).p < 1e-4
-    assert statistics.pitman(values[::2], values[1::2]).p > 0.5
-    assert statistics.pitman([1], values).p is None
+def test_the_permutation_test_swaps_whole_seeds():
+    values = pd.Series([x / 20 for x in range(20)])
+    assert statistics.pitman(values, values + 1).p < 1e-4
+    assert statistics.pitman(values, values[::-1].reset_index(drop=True)).p > 0.5
+    in_three_seeds = values.set_axis(values.index % 3)
+    assert statistics.pitman(in_three_seeds, in_three_seeds + 1).p == 0.25
+    assert statistics.pitman(values[:1], values).p is None
 
 
 @pytest.mark.parametrize(

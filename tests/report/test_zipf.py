@@ -57,6 +57,7 @@ def world(sign):
     l_tokens = {"standard": 29, "penalty": 7, "lazy": 29, "impatient": 20, "lazimpa": 3}
     return pd.DataFrame(
         {
+            "seed": run,
             "agents": agents,
             "max_len": 30,
             "optimal_l_token": 2.29,

@@ -33,6 +33,11 @@ def write_study(folder, text=STUDY):
     return path
 
 
+def enrol(assignment):
+    with assignment.enrolled():
+        pass
+
+
 def outcomes(folder):
     return {record.id: record.outcome for record in Store(folder).records()}
 

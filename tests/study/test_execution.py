@@ -51,7 +51,7 @@ def test_changed_settings_are_refused_beside_old_runs(engine, tmp_path):
 def test_gpu_cohorts_are_of_one_shape_and_fit_the_free_memory(monkeypatch):
     runs, cost = (
         load_study(shipped_studies("compact")[0]).runs,
-        Footprint(10**9, 10**7, 5 * 10**7, 1),
+        Footprint(10**9, 10**7, 5 * 10**7, 1, 0),
     )
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (8e9, 80e9))
     formed = cohorts.form_cohorts(

@@ -14,14 +14,15 @@ from repro.errors import InputError, ReproError
 from repro.ops.uniform import uniform
 from repro.records.status import statuses
 from repro.records.store import Store
+from repro.stopping import Stopped
 from repro.study import plan, training
 from repro.study.assignment import Assignment
 from repro.study.grid import load_study
 from repro.study.training import train_cohort, within_memory
 from repro.train import trainer
-from repro.train.trainer import Context, Stopped
+from repro.train.trainer import Context
 from tests.study import doomed
-from tests.study.small import outcomes, wait_until, write_study
+from tests.study.small import enrol, outcomes, wait_until, write_study
 
 LONGER = "--set", "epochs=12", "--set", "steps_per_epoch=120", "--set", "adversarial=true"
 
@@ -41,7 +42,7 @@ def undisturbed(command, tmp_path_factory):
 
 def assignment_of(folder, *overrides):
     assignment = Assignment([load_study(write_study(folder), overrides)], folder, "cpu", workers=1)
-    assignment.enrol()
+    enrol(assignment)
     return assignment
 
 
@@ -86,7 +87,7 @@ def test_two_commands_share_a_folder_and_train_no_run_twice(
     rival, store = doomed.start([*command, tmp_path, "--workers", "1"]), Store(tmp_path / "small")
     wait_until(store.claimed)
     ours = Assignment([study], tmp_path, "cpu", workers=1)
-    ours.enrol()
+    enrol(ours)
     ours.train()
     assert outcomes(store.folder) == undisturbed  # it waited for the rival's runs
     written = {path: path.stat().st_ino for path in store.folder.glob("records/*")}
@@ -224,4 +225,4 @@ def test_a_damaged_roster_is_named(paused):
     folder = paused[1].parents[1]
     Path(folder / ".roster.json").write_text("{")
     with pytest.raises(ReproError, match=r"roster\.json is damaged"):
-        paused[0].enrol()
+        enrol(paused[0])

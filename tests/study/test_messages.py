@@ -10,7 +10,7 @@ from repro.analysis.readers import read_language
 from repro.api import InputError, run_study
 from repro.records.store import Store
 from tests.games.zipf.small import SMALL, small_run
-from tests.study.small import outcomes, write_study
+from tests.study.small import enrol, outcomes, write_study
 from tests.study.test_scale import small
 from tests.train.helpers import store_in, train
 
@@ -40,9 +40,9 @@ def test_keeping_messages_changes_no_run_and_cannot_be_done_afterwards(engine, t
     assert files == {"epoch-0002.csv": 2, "epoch-0004.csv": 2}
 
     with caplog.at_level(logging.WARNING, "repro"):
-        small(tmp_path, "kept", *ONE_SEED, messages_every=2).enrol()
+        enrol(small(tmp_path, "kept", *ONE_SEED, messages_every=2))
         assert not caplog.messages
-        small(tmp_path, "plain", *ONE_SEED, messages_every=2).enrol()
+        enrol(small(tmp_path, "plain", *ONE_SEED, messages_every=2))
     assert "finished runs (2) are not trained again" in caplog.text
 
 

@@ -13,7 +13,7 @@ from repro.report.build import write_report
 from repro.study.assignment import Assignment
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
-from tests.study.small import outcomes, two_processes, wait_until, write_study
+from tests.study.small import enrol, outcomes, two_processes, wait_until, write_study
 
 IN_TWO_PROCESSES = """
 import sys
@@ -64,7 +64,7 @@ def test_an_output_folder_and_a_report_hold_one_profile(engine, tmp_path):
     brief = "seeds=1", "pretraining=none"
     small(tmp_path, "quick", *brief).train()
     with pytest.raises(InputError, match="cannot mix profiles"):
-        small(tmp_path, "quick", *brief, "name=other", "profile=compact").enrol()
+        enrol(small(tmp_path, "quick", *brief, "name=other", "profile=compact"))
     small(tmp_path, "compact", *brief, "name=other", "profile=compact").train()
     with pytest.raises(InputError, match="other is compact and small is quick"):
         write_report([tmp_path / "quick", tmp_path / "compact"], tmp_path)

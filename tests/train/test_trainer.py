@@ -13,11 +13,11 @@ from safetensors.torch import load_file
 from repro.games.zipf import untrained
 from repro.ops.backend import Engine
 from repro.ops.native import kernel_threads
+from repro.stopping import Stopped
 from repro.train import pace, recording
 from repro.train.assembly import state_of
 from repro.train.cohort import Cohort
 from repro.train.rehearsal import rehearse
-from repro.train.trainer import Stopped
 from tests.conftest import CPU, needs_gpu
 from tests.games.signaling import small as signaling
 from tests.games.zipf import small as zipf

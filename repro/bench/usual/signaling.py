@@ -18,6 +18,7 @@ def usual_encoder(s: SignalingSettings) -> nn.Module:
         nn.LeakyReLU(0.2),
         nn.Flatten(),
         nn.Linear((s.resolution // 8) ** 2 * s.block_channels, s.hidden, bias=False),
+        *[nn.Tanh()] * (s.encoder_activation == "tanh"),
     )
 
 

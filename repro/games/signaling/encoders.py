@@ -1,4 +1,4 @@
-"""The two picture encoders, each with the decoder that pretrains it as an auto-encoder."""
+"""The picture encoders, each with the decoder that pretrains it as an auto-encoder."""
 
 from dataclasses import dataclass
 
@@ -21,15 +21,20 @@ class Pictures:
 
 
 def encoder_for(s: EncoderSettings) -> PictureEncoder:
-    pictures = Pictures(s.source, s.resolution)
-    if s.encoder == "paper":
-        return PaperEncoder(pictures, s.hidden)
-    return PatchEncoder(pictures, s.resolution, s.hidden, s.patch_channels, s.block_channels)
+    pictures, tanh = Pictures(s.source, s.resolution), s.encoder_activation == "tanh"
+    if s.encoder != "compact":
+        return PaperEncoder(pictures, _widths(s), tanh)
+    return PatchEncoder(pictures, s.resolution, s.hidden, s.patch_channels, s.block_channels, tanh)
 
 
 def decoder_for(s: EncoderSettings) -> Part:
     """From [R, N, H] to [R, N, bytes], which are in [-1, 1] and in the encoder's order."""
-    return PaperDecoder(s.hidden) if s.encoder == "paper" else PatchDecoder(s)
+    return PatchDecoder(s) if s.encoder == "compact" else PaperDecoder(_widths(s))
+
+
+def _widths(s: EncoderSettings) -> list[int]:
+    growth = 1 if s.encoder == "narrow" else 2
+    return [3, *(s.hidden * growth**layer for layer in range(5)), s.hidden]
 
 
 class PatchDecoder(Part):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from repro.agents import Categories, Draw, Message, Receiver, Sender
+from repro.ops.episodes import Episodes
 
 ABSTRACTNESS_EPISODES = 1024
 
@@ -24,17 +25,36 @@ class Metrics(NamedTuple):
     length: Tensor
 
 
-class Episodes(NamedTuple):
+class Played(NamedTuple):
     metrics: Metrics
-    categories: Tensor  # [R, E, 2] target, distractor
     messages: Message
     p_distractor: Tensor  # [R, E]
 
 
+def draw_episodes(pool: Categories, count: int, distinct_target: bool, draw: Draw) -> Episodes:
+    """Two encoders agree on one picture even if it is noise, so the sender's own is no test."""
+    categories, pictures = drawn = draw("evaluation").episodes(pool, count, 1)
+    if distinct_target:
+        run, target = (
+            torch.arange(len(pictures), device=pictures.device)[:, None],
+            categories[..., 0],
+        )
+        sizes, (first, offset) = (
+            pool.sizes[run, target],
+            draw("pairs").uniform(2, count).double().unbind(1),
+        )
+        original = (first * sizes).long()
+        other = (original + 1 + (offset * (sizes - 1)).long()) % sizes
+        pictures[..., 0], pictures[..., 1] = (
+            pool.members[run, target, i] for i in (original, other)
+        )
+    return drawn
+
+
 def evaluate(
-    sender: Sender, receiver: Receiver, pool: Categories, is_base: Tensor, count: int, draw: Draw
-) -> Episodes:
-    categories, pictures = draw("evaluation").episodes(pool, count, 1)
+    sender: Sender, receiver: Receiver, episodes: Episodes, is_base: Tensor, draw: Draw
+) -> Played:
+    categories, pictures = episodes
     message, see = sender(pictures[..., 0]), receiver.get_submodule("encoder")
     target = see(pictures[..., 1])
     contrast = target - see(pictures[..., 2])
@@ -48,9 +68,9 @@ def evaluate(
     scrambled = message._replace(symbols=scramble(message.symbols, message.lengths, order))
     scrambled_margin = (receiver.states(scrambled) * contrast).sum(2)
 
-    base_count = is_base.gather(1, categories.flatten(1)).view(-1, count, 2).sum(2)
+    base_count = is_base.gather(1, categories.flatten(1)).view_as(categories).sum(2)
     metrics = summarise(margin, scrambled_margin, against_original, base_count, message.lengths)
-    return Episodes(metrics, categories, message, (-margin).sigmoid())
+    return Played(metrics, message, (-margin).sigmoid())
 
 
 def summarise(

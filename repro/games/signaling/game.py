@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from repro.agents import Affine, Choose, Compare, Draw, Receiver, Sender, SlowCopy
-from repro.data.pictures import Collected, cached_pictures
-from repro.data.split import draw_split, require_possible
+from repro.data import pictures
+from repro.data.labelling import name_of
+from repro.data.split import require_possible
+from repro.files import path_from
 from repro.games.signaling import adversary
 from repro.games.signaling.encoders import encoder_for
-from repro.games.signaling.evaluation import evaluate
+from repro.games.signaling.evaluation import draw_episodes, evaluate
 from repro.games.signaling.objective import Objective, divergence
 from repro.games.signaling.pretraining import Pretraining, pretraining_settings
 from repro.games.signaling.settings import DESIGN, SignalingSettings
@@ -39,8 +41,7 @@ class Signaling(Game):
         self.point, self.objective = Choose(), Objective(s)
         self.slow = SlowCopy(self.sender, s.kl_decay) if s.kl_weight else None
 
-        zipf = s.category_frequencies == "zipf"
-        self.split = draw_split(list(draw.seeds), self.world, torch.device("cpu"), s.split, zipf)
+        self.split = s.draw_split(draw.seeds, s.category_frequencies == "zipf")
         self.meanings = torch.tensor(self.world.meanings)
         self.register_buffer("tallies", adversary.initial_tallies(len(self.meanings)))
 
@@ -54,10 +55,10 @@ class Signaling(Game):
 
     def play(self, draw: Draw) -> dict[str, Tensor]:
         s = self.s
-        pictures = draw("episodes").episodes(self.split.training, s.batch_size, s.distractors)[1]
-        originals = pictures[..., 0].contiguous()
+        shown = draw("episodes").episodes(self.split.training, s.batch_size, s.distractors)[1]
+        originals = shown[..., 0].contiguous()
         message = self.sender(originals, draw("symbols"), keep_policy=self.slow is not None)
-        scores = self.receiver(message, pictures[..., 1:].contiguous())
+        scores = self.receiver(message, shown[..., 1:].contiguous())
         log: dict[str, Tensor] = self.objective(message, self.point(scores, draw("pointing"), 2))
         if self.slow is not None:
             slow = self.slow(originals, given=message.symbols, keep_policy=True)
@@ -66,21 +67,27 @@ class Signaling(Game):
 
     def evaluate(self, draw: Draw) -> Evaluation:
         """Its episodes also teach the adversary."""
-        pools = self.split.evaluation, self.split.is_base
-        found = evaluate(self.sender, self.receiver, *pools, self.s.evaluation_episodes, draw)
-        decay = self.s.adversarial_decay
-        adversary.update_tallies(self.tallies, found.categories, found.p_distractor, decay)
+        s, split = self.s, self.split
+        drawn = draw_episodes(split.evaluation, s.evaluation_episodes, s.distinct_target, draw)
+        found = evaluate(self.sender, self.receiver, drawn, split.is_base, draw)
+        adversary.update_tallies(
+            self.tallies, drawn.categories, found.p_distractor, s.adversarial_decay
+        )
         self.prepare()
-        meanings = self.meanings[found.categories[..., 0]]
+        meanings = self.meanings[drawn.categories[..., 0]]
         return Evaluation(found.metrics._asdict(), meanings, found.messages, self.world.attributes)
 
     def measure(self, draw: Draw, evaluation: Evaluation) -> dict[str, float | None]:
-        from repro.games.signaling.measures import abbreviation, measure  # slow to import
+        from repro.games.signaling.few_pictures import measure_by_picture  # slow to import
+        from repro.games.signaling.measures import abbreviation, measure
 
         assert evaluation.meanings is not None
         assert evaluation.messages is not None
         corpus = Corpus.cut(evaluation.messages.symbols[0].cpu(), evaluation.meanings[0].cpu())
         found = measure(corpus, list(self.world.attributes))
+        if self.s.pictures:
+            agents, held_out = (self.sender, self.receiver), self.split.evaluation
+            found |= measure_by_picture(*agents, held_out, self.s, draw)
         if self.s.category_frequencies == "zipf":
             number = {meaning: category for category, meaning in enumerate(self.world.meanings)}
             categories = [number[tuple(meaning)] for meaning in corpus.meanings.tolist()]
@@ -91,6 +98,10 @@ class Signaling(Game):
     @classmethod
     def key(cls, settings: SignalingSettings, seed: int) -> object:
         return [seed, [getattr(settings, name) for name in DESIGN]]
+
+    @classmethod
+    def stand_in(cls, settings: SignalingSettings) -> tuple[dict[str, object], int]:
+        return settings.with_few_pictures()
 
     @classmethod
     def needs(cls, settings: SignalingSettings, seed: int) -> dict[str, Need]:
@@ -105,13 +116,16 @@ class Signaling(Game):
     def resolve(
         cls, cells: Sequence[SignalingSettings], folder_of: Callable[[str], Path]
     ) -> list[SignalingSettings]:
-        found = {}
+        found: dict[str, dict[str, object]] = {"": {}}
         for written in dict.fromkeys(cell.pictures for cell in cells if cell.pictures):
-            path = (folder_of("pictures") / Path(written).expanduser()).resolve()
-            name = f"{path.name}@{Collected.read(path).name}"
+            path = path_from(folder_of("pictures"), written).resolve()
+            name = f"{name_of(path)}@{pictures.Collected.read(path).name}"
             found[written] = {"pictures": name, "pictures_path": str(path)}
-        cells = [cell.model_copy(update=found.get(cell.pictures)) for cell in cells]
-        for source, rule, side in {(c.source, c.split, c.resolution) for c in cells if c.pictures}:
-            require_possible(source.world, rule)
-            cached_pictures(source, side)  # which names the files that cannot be read
+        version = {"pictures_version": pictures.VERSION}
+        cells = [cell.model_copy(update=found[cell.pictures] | version) for cell in cells]
+        for s in {(c.source, c.split, c.resolution, c.distinct_target): c for c in cells}.values():
+            pictures.bytes_of(s.source, s.resolution)
+            if s.pictures:
+                require_possible(s.source.world, s.split, s.distinct_target)
+                pictures.cached_pictures(s.source, s.resolution)  # which names unreadable files
         return cells

@@ -2,28 +2,31 @@
 
 import numpy as np
 
-from repro.language import correlation
+from repro.language import distances
 from repro.language.abbreviation import randomisation_test
 from repro.language.corpus import Corpus, Floats, Integers
-from repro.language.probes import probe_attributes
+from repro.language.correlation import meaning_form_correlation
+from repro.language.held_out import held_out_measures
+from repro.language.items import Items
+from repro.language.probes import in_sample_probes
 
 MFC_MESSAGES = 1024
 
 _DISTANCES = {
-    "mfc": correlation.jaccard,
-    "mfc_levenshtein": correlation.levenshtein,
-    "mfc_normalised_levenshtein": correlation.normalised_levenshtein,
+    "mfc": distances.jaccard,
+    "mfc_levenshtein": distances.levenshtein,
+    "mfc_normalised_levenshtein": distances.normalised_levenshtein,
 }
 
 
 def measure(corpus: Corpus, attributes: list[str]) -> dict[str, float | None]:
     measures: dict[str, float | None] = {}
-    for attribute, probe in zip(attributes, probe_attributes(corpus), strict=True):
-        measures[f"probe_{attribute}"], measures[f"probe_{attribute}_cv"] = probe
+    for attribute, probe in zip(attributes, in_sample_probes(corpus), strict=True):
+        measures[f"probe_{attribute}"], measures[f"probe_{attribute}_cv"] = probe, None
     for name, distance in _DISTANCES.items():
-        both = correlation.meaning_form_correlation(corpus.head(MFC_MESSAGES), distance)
+        both = meaning_form_correlation(corpus.head(MFC_MESSAGES), distance)
         measures[name], measures[f"{name}_spearman"] = both
-    return measures
+    return measures | held_out_measures(Items.of_corpus(corpus), attributes)
 
 
 def abbreviation(corpus: Corpus, categories: Integers, weights: Floats) -> dict[str, float | None]:

@@ -14,10 +14,10 @@ from repro.ops.precision import product, rounded
 
 
 class PaperEncoder(PictureEncoder):
-    def __init__(self, pictures: Callable[[], Tensor], hidden: int) -> None:
-        widths = _widths(hidden)
-        super().__init__(_stack(widths, 4, range(1, 5)), pictures, hidden, sum(widths[2:-1]))
-        self._norm_channels = widths[2:-1]
+    def __init__(self, pictures: Callable[[], Tensor], widths: Sequence[int], tanh: bool) -> None:
+        weights = _stack(widths, 4, range(1, 5))
+        super().__init__(weights, pictures, widths[-1], sum(widths[2:-1]), tanh)
+        self._norm_channels = list(widths[2:-1])
 
     def encode(
         self, flat: Tensor, moments: Tensor, pixels: Tensor, pictures: Tensor, training: bool
@@ -35,13 +35,14 @@ class PaperEncoder(PictureEncoder):
                 x = functional.leaky_relu(x, LEAK)
             # The last kernel covers the whole map, which makes it a plain product.
             x, last = x.permute(0, 2, 3, 1).flatten(1).float(), weights["conv5"].flatten(1).T
-            codes.append(product(x[None], last[None], self.precision))
+            sums = product(x[None], last[None], self.precision)
+            codes.append(sums.tanh() if self.tanh else sums)
         return torch.cat(codes)
 
 
 class PaperDecoder(Layer):
-    def __init__(self, hidden: int) -> None:
-        super().__init__(_stack(_widths(hidden)[::-1], 3, range(5)))
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__(_stack(widths[::-1], 3, range(5)))
 
     def forward(self, codes: Tensor) -> Tensor:
         pictures = []
@@ -54,10 +55,6 @@ class PaperDecoder(Layer):
                     x = functional.batch_norm(x, None, None, *affine, training=True).relu()
             pictures.append(x.float().tanh().permute(0, 2, 3, 1).flatten(1))
         return torch.stack(pictures)
-
-
-def _widths(hidden: int) -> list[int]:
-    return [3, *(hidden * 2**layer for layer in range(5)), hidden]
 
 
 def _stack(widths: Sequence[int], side: int, normalised: range) -> dict[str, Weight]:

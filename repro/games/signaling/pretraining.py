@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from repro.agents import Choose, Draw, Linear
-from repro.data.split import draw_split
 from repro.games.signaling.encoders import decoder_for, encoder_for
 from repro.games.signaling.settings import EncoderSettings, SignalingSettings
 from repro.train import Game, PerRun, RMSProp
@@ -33,7 +32,7 @@ class Pretraining(Game):
     def __init__(self, s: Any, draw: Draw) -> None:
         super().__init__()
         self.s, world = s, s.source.world
-        self.pool = draw_split(list(draw.seeds), world, torch.device("cpu"), s.split).training
+        self.pool = s.draw_split(draw.seeds).training
         self.encoder = encoder_for(s)
         if s.objective == "autoencoder":
             self.decoder = decoder_for(s)
@@ -47,6 +46,10 @@ class Pretraining(Game):
     @classmethod
     def key(cls, settings: PretrainingSettings, seed: int) -> object:
         return [seed, settings.objective, settings.agent]
+
+    @classmethod
+    def stand_in(cls, settings: PretrainingSettings) -> tuple[dict[str, object], int]:
+        return settings.with_few_pictures()
 
     def optimiser(self) -> RMSProp:
         return RMSProp()

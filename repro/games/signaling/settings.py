@@ -1,15 +1,19 @@
 """The game's settings. Defaults are the paper's, under the conventions of the authors' code."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import torch
 from pydantic import Field, model_validator
 
-from repro.data.pictures import Collected, Rendered, Source
-from repro.data.split import Rule
+from repro.data.pictures import Collected, Rendered, Source, bytes_of
+from repro.data.split import Rule, Split, draw_split
 from repro.train import PerRun, Settings
 
 DESIGN = ("pretraining", "frozen", "adversarial", "entropy", "confidence", "baseline")
+
+_FEW = 10
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Rate = Annotated[float, Field(gt=0, le=1e30)]
@@ -20,7 +24,8 @@ Channels = Annotated[int, Field(ge=16, le=1024, multiple_of=16)]
 class EncoderSettings(Settings):
     """Those that pretraining shares with the game."""
 
-    encoder: Literal["paper", "compact"] = "paper"
+    encoder: Literal["paper", "narrow", "compact"] = "paper"
+    encoder_activation: Literal["none", "tanh"] = "none"
     resolution: Literal[8, 16, 32, 64, 128] = 128
     patch_channels: Channels = 16
     block_channels: Channels = 32
@@ -29,7 +34,9 @@ class EncoderSettings(Settings):
     # A path in a study file. Loading turns it into NAME@DIGEST, and moves the path out of the id.
     pictures: str = ""
     pictures_path: str = Field(default="", exclude=True)
+    pictures_version: int = Field(default=1, frozen=True)  # loading a study sets it
     split: Rule = "parity"
+    distinct_target: bool = False
     hidden: int = Field(default=50, ge=1, le=800)
     batch_size: int = Field(default=128, ge=2, le=65_536)
     precision: Literal["float32", "bfloat16"] = "float32"
@@ -39,6 +46,19 @@ class EncoderSettings(Settings):
         if self.pictures:
             return Collected(self.pictures.rpartition("@")[2], Path(self.pictures_path))
         return Rendered(self.pictures_per_category, self.values)
+
+    def with_few_pictures(self) -> tuple[dict[str, object], int]:
+        """So that a plan renders next to none, and convolves few."""
+        changes: dict[str, object] = {} if self.encoder == "compact" else {"batch_size": 32}
+        if self.pictures or self.pictures_per_category <= _FEW:
+            return changes, 0
+        codes = 2 * 4 * self.hidden * sum(self.source.world.sizes)  # of two frozen encoders
+        saved = bytes_of(self.source, self.resolution) + codes
+        return changes | {"pictures_per_category": _FEW}, saved
+
+    def draw_split(self, seeds: Sequence[int], zipf: bool = False) -> Split:
+        world, cpu = self.source.world, torch.device("cpu")
+        return draw_split(list(seeds), world, cpu, self.split, zipf, self.distinct_target)
 
 
 class SignalingSettings(EncoderSettings):
@@ -82,11 +102,37 @@ class SignalingSettings(EncoderSettings):
     def _is_coherent(self) -> Self:
         if self.frozen and self.pretraining == "none":
             raise ValueError("frozen = true needs a pretraining objective")
-        if self.encoder == "paper" and self.resolution != 128:
-            raise ValueError("the paper encoder needs resolution = 128")
+        if self.encoder != "compact" and self.resolution != 128:
+            raise ValueError(f"the {self.encoder} encoder needs resolution = 128")
         if self.pictures and self.values != 2:
             raise ValueError("values is for rendered pictures; your own have their own values")
         return self
+
+    def unused(self) -> dict[str, str]:
+        unused_with = {
+            "entropy = false": not self.entropy
+            and "sender_entropy receiver_entropy summed_entropy",
+            "baseline = false": not self.baseline and "baseline_window",
+            "confidence = false": not self.confidence and "confidence_of_choice",
+            "confidence = true": self.confidence
+            and not self.confidence_of_choice
+            and "shared_reward",
+            "adversarial = false": not self.adversarial and "adversarial_decay",
+            "kl_weight = 0": not self.kl_weight and "kl_decay",
+            "frozen = true": self.frozen and "encoder_rate_factor",
+            f'pretraining = "{self.pretraining}"': {
+                "none": "classifier_steps autoencoder_steps pretraining_rate",
+                "autoencoder": "classifier_steps",
+            }.get(self.pretraining, "autoencoder_steps"),
+            f'encoder = "{self.encoder}"': self.encoder != "compact"
+            and "patch_channels block_channels",
+            "your own pictures": self.pictures and "pictures_per_category",
+        }
+        found = {name: why for why, names in unused_with.items() for name in (names or "").split()}
+        world = self.source.world
+        if world.trained is not None or len(world.attributes) == 1:
+            found["split"] = "these pictures, which have one attribute or their own split"
+        return found
 
     @property
     def alphabet(self) -> int:

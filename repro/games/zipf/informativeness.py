@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from repro.agents import Draw, Message
+from repro.stopping import heed_stop
 
 
 class Informativeness(NamedTuple):
@@ -28,6 +29,7 @@ def informative_symbols(
     others = 1 + (code.symbols - 1 + offsets) % choices
     misled = []
     for t in range(code.symbols.shape[2] - 1):
+        heed_stop()
         is_symbol = t < code.lengths - 1
         changed = code.symbols.clone()
         changed[..., t] = others[..., t].where(is_symbol, changed[..., t])

@@ -57,6 +57,17 @@ class ZipfSettings(Channel, Settings):
     def cohort_key(self) -> Hashable:
         return self.agents in IMPATIENT, super().cohort_key()
 
+    def unused(self) -> dict[str, str]:
+        users = {
+            "alpha": ("penalty",),
+            "lazy_alpha": LAZY,
+            "lazy_power": LAZY,
+            "listener_entropy": IMPATIENT,
+        }
+        return {
+            n: f'agents = "{self.agents}"' for n, who in users.items() if self.agents not in who
+        }
+
 
 class UntrainedSettings(Channel):
     speakers: int = Field(default=30, ge=1, le=100)

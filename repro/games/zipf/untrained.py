@@ -1,6 +1,7 @@
 """What Speakers say, and how far apart Listeners hear messages, before any training."""
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Sequence
 from functools import cache
@@ -20,11 +21,13 @@ from repro.ops.cells import recurrent_weights
 from repro.ops.layout import Layout, Spec
 from repro.ops.native import Backend
 from repro.ops.uniform import make_keys
+from repro.stopping import heed_stop
 from repro.train import Evaluation, Game
 
 LISTENERS, LISTENER_SIZE, EMBEDDING = 50, 100, 10
 
-_RETRIES_AT_ONCE = 4
+_RETRIES_AT_ONCE, _PATIENCE, _LARGE_BATCH = 4, 16, 1024
+_STATES_AT_ONCE = 256
 
 
 class Untrained(Game):
@@ -85,13 +88,19 @@ def untrained_codes(s: Channel, hidden: int, seed: list[int], engine: Engine) ->
     offers = [[message] for message in first]
     order = codes.visiting_order(codes.frequencies(s.n_inputs), np.random.default_rng(seed))
     waiting, owners = deque(order), dict[tuple[int, ...], int]()
+    failures = 0
     while waiting:
         message = next((m for m in offers[waiting[0]] if m not in owners), None)
         if message is not None:
-            owners[message] = waiting.popleft()
+            owners[message], failures = waiting.popleft(), 0
             continue
         # Every input that is sure to need another try has it now, which makes few, large batches.
-        stuck = [i for i in waiting if all(m in owners for m in offers[i])] * _RETRIES_AT_ONCE
+        for rank in waiting:
+            offers[rank] = [m for m in offers[rank] if m not in owners]
+        stuck, failures = [rank for rank in waiting if not offers[rank]], failures + 1
+        # Where few messages are left, a new one can take thousands of tries.
+        more = 1 if failures < _PATIENCE else max(1, _LARGE_BATCH // len(stuck) // _RETRIES_AT_ONCE)
+        stuck *= _RETRIES_AT_ONCE * more
         for rank, offer in zip(stuck, say(stuck), strict=True):
             offers[rank].append(offer)
     return first, sorted(owners, key=owners.__getitem__)
@@ -106,6 +115,7 @@ def listener_distance(heard: Sequence[Code], listeners: int, backend: Backend) -
     )
     distances = []
     for index in range(listeners):
+        heed_stop()
         code = heard[index % len(heard)]
         lengths = torch.from_numpy(codes.lengths_of(code))
         longest = int(lengths.max())
@@ -113,8 +123,17 @@ def listener_distance(heard: Sequence[Code], listeners: int, backend: Backend) -
         uniforms = _draw(["untrained listener", index], backend)("weights").uniform(layout.size)
         flat, spec = layout.initial(uniforms), Spec(layout, backend)
         states = receive.states(flat, symbols[None], lengths[None], spec)[0]
-        distances.append(float(torch.pdist(states).double().mean()))
+        distances.append(_mean_distance(states))
     return fmean(distances)
+
+
+def _mean_distance(states: Tensor) -> float:
+    """By products, in blocks: many times sooner than `pdist`, and in little memory."""
+    centred, total = states.double() - states.double().mean(0), 0.0
+    for start in range(0, len(states), _STATES_AT_ONCE):
+        block = torch.cdist(centred[start : start + _STATES_AT_ONCE], centred[start:])
+        total += float(block.triu_(1).sum())
+    return total / math.comb(len(states), 2)
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 
 from repro.language import codes
 from repro.language.corpus import Floats
-from repro.report.statistics import Estimate, mean
+from repro.report.statistics import Estimate, mean_of_independent
 
 KINDS = "optimal", "monkey", "natural"
 
@@ -43,7 +43,8 @@ class Channel(NamedTuple):
             values = lengths.mean(1) - 1 if metric == "l_eff" else np.ones(1)
         else:
             return Estimate(0)
-        return Estimate(1, *[float(values[0])] * 3) if kind == "optimal" else mean(values)
+        exact = Estimate(1, float(values[0]), float(values[0]), float(values[0]))
+        return exact if kind == "optimal" else mean_of_independent(values)
 
     def typing_length(self) -> float:
         """The expected length of uniform keystrokes, when messages need not be new."""

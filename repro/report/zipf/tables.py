@@ -8,8 +8,8 @@ from repro import locations
 from repro.language.codes import LANGUAGES, natural_code
 from repro.language.symbols import Symbols
 from repro.records.record import Record
-from repro.report.runs import converged_values, only_converged
-from repro.report.statistics import Estimate, mean
+from repro.report.runs import converged_values, mean_over, only_converged
+from repro.report.statistics import Estimate
 from repro.report.tables import Table
 from repro.report.verdicts import Comparison, judge
 from repro.report.zipf.references import KINDS, Channel
@@ -35,7 +35,7 @@ def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
             ours = Channel(PAPERS_INPUTS, alphabet, PAPERS_MAX_LEN).estimate(code, metric)
         elif comparable := (study, profile) == (_STUDY_OF_TABLE[table], "paper"):
             wanted = runs[["agents", "alphabet", "max_len"]] == [code, alphabet, PAPERS_MAX_LEN]
-            ours = mean(converged_values(runs[wanted.all(axis=1)], metric))
+            ours = mean_over(runs, converged_values(runs[wanted.all(axis=1)], metric))
         verdict = judge(ours, line["value"], line["tolerance"], profile)
         setup = f"{code}, a = {alphabet}" if alphabet else code
         row = rows[table].setdefault(setup, len(rows[table]) + 1)
@@ -49,7 +49,7 @@ def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
 def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
     rows: list[dict[str, object]] = []
     for name, cell in cells(runs, axes):
-        good, l_token = only_converged(cell), mean(converged_values(cell, "l_token"))
+        good, l_token = only_converged(cell), mean_over(cell, converged_values(cell, "l_token"))
         rows.append(
             {
                 "code": name,

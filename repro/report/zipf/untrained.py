@@ -10,7 +10,7 @@ from repro.report.claims import Claim, Part, claim_tables
 from repro.report.findings import Chart, Headline, Item, Note
 from repro.report.panels import panels
 from repro.report.results import Results
-from repro.report.statistics import mean
+from repro.report.statistics import mean_of_independent
 from repro.report.tables import Table
 from repro.report.zipf.charts import (
     MAX_PANELS,
@@ -46,9 +46,12 @@ def untrained(results: Results) -> Iterator[Item]:
             sizes = [n.split("/")[2] for n in group[0].outcome.series if f"l_type/{rule}" in n]
             l_types = {size: _values(group, f"l_type/{rule}/{size}") for size in sizes}
             for size, values in l_types.items():
-                l_token, l_type = _values(group, f"l_token/{rule}/{size}").mean(), mean(values)
+                l_token, l_type = (
+                    _values(group, f"l_token/{rule}/{size}").mean(),
+                    mean_of_independent(values),
+                )
                 rows.append((channel.title, rule, size, *l_type[1:4], expected, l_token, l_type.n))
-            ratio = mean(np.concatenate([*l_types.values()]) / expected)
+            ratio = mean_of_independent(np.concatenate([*l_types.values()]) / expected)
             effect = f"l_type over typing's, {rule} messages, {channel.title}"
             parts.append(Part(effect, ratio, WITHIN_5_PERCENT))
 

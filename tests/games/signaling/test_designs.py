@@ -133,7 +133,8 @@ def test_abbreviation_weighs_each_trained_categorys_mean_length():
 def test_a_study_learns_its_own_pictures_and_keeps_their_labels_as_text(tmp_path):
     labels = write_pictures(tmp_path)
     labels.write_text(labels.read_text().replace("place", "=<b>place").replace(",red", ",<i>$red"))
-    runs = run_study(write_study(tmp_path, OWN), tmp_path / "out")
+    runs = run_study(write_study(tmp_path, OWN), tmp_path / "out", {"epochs": 12})
+    assert runs["converged"].any()
     assert runs["ce"].max() > 0.9
     assert {"probe_color", "probe_=<b>place"} <= set(runs.columns)
     assert runs["gen_ce"].isna().tolist() == (runs["split"] == "none").tolist()

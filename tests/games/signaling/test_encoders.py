@@ -10,19 +10,29 @@ from tests.train.helpers import cohort_of
 PAPER = {"encoder": "paper", "resolution": 128, "pictures_per_category": 5}
 
 
-def paper_in_torch(w):
-    widths, layers = [3, 50, 100, 200, 400, 800, 50], []
+def paper_in_torch(w, widths, last):
+    layers = []
     for i in range(6):
         stride, padding = (2, 1) if i < 5 else (1, 0)
         layers.append(nn.Conv2d(widths[i], widths[i + 1], 4, stride, padding, bias=False))
         layers[-1].weight.data.copy_(w[f"conv{i}"][0].permute(0, 3, 1, 2))
         layers += [nn.BatchNorm2d(widths[i + 1])] * (0 < i < 5) + [nn.LeakyReLU(0.2)] * (i < 5)
-    return nn.Sequential(*layers)
+    return nn.Sequential(*layers, last)
 
 
-def test_the_paper_encoder_is_its_stack_of_torch_layers(engine):
-    encoder = cohort_of([small_run(**PAPER)], engine).game.sender.encoder
-    stack, x = paper_in_torch(encoder.weights), encoder.pixels[:3].permute(0, 3, 1, 2) / 255
+@pytest.mark.parametrize(
+    ("changes", "widths", "last"),
+    [
+        ({}, [3, 50, 100, 200, 400, 800, 50], nn.Identity()),
+        ({"encoder": "narrow", "encoder_activation": "tanh"}, [3, *[50] * 6], nn.Tanh()),
+    ],
+)
+def test_the_authors_encoders_are_their_stacks_of_torch_layers(engine, changes, widths, last):
+    encoder = cohort_of([small_run(**PAPER | changes)], engine).game.sender.encoder
+    stack, x = (
+        paper_in_torch(encoder.weights, widths, last),
+        encoder.pixels[:3].permute(0, 3, 1, 2) / 255,
+    )
     assert_close([encoder(torch.tensor([[0, 1, 2]]))[0]], [stack(x).flatten(1)])
     evaluated = encoder.eval()(torch.tensor([[2, 0]]))
     assert_close([evaluated[0]], [stack.eval()(x[[2, 0]]).flatten(1)])
@@ -49,6 +59,15 @@ def test_a_frozen_encoder_looks_up_what_it_would_compute(engine):
     theirs.freeze()
     pictures = torch.tensor([[5, 639, 0, 5]])
     assert_close([theirs(pictures)], [own.eval()(pictures)])
+
+
+def test_tanh_ends_the_encoder_in_pretraining_too(engine):
+    def codes(activation):
+        run = small_run(pretraining="category", encoder_activation=activation)
+        pretraining, _ = run.needs["sender.encoder"]
+        return cohort_of([pretraining], engine).game.encoder(torch.arange(9)[None])
+
+    assert_close([codes("tanh")], [codes("none").tanh()])
 
 
 def test_weights_start_as_torchs_do(engine):

@@ -111,4 +111,4 @@ def test_a_few_steps_of_the_paper_profile(tmp_path, regime, where):
     assert all(map(math.isfinite, outcome.first_losses))
     assert len(outcome.first_losses) == 5
     assert 0.3 < outcome.metrics["ce"] < 0.7
-    assert weights_of(run, tmp_path)["sender.encoder.conv4"].shape == (800, 4, 4, 400)
+    assert weights_of(run, tmp_path)["sender.encoder.conv4"].shape == (50, 4, 4, 50)

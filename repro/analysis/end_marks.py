@@ -1,0 +1,53 @@
+"""Which symbol, if any, ends a file's messages."""
+
+from collections.abc import Hashable, Sequence
+
+from repro.errors import InputError
+
+NO_END_MARK = "none"
+
+Messages = Sequence[Sequence[Hashable]]
+
+
+def chosen_or(usual: str | None, chosen: str | None) -> str | None:
+    """`chosen` is the user's: a symbol, `none`, or nothing."""
+    return usual if chosen is None else None if chosen == NO_END_MARK else chosen
+
+
+def is_padded(messages: Messages) -> bool:
+    """Whether 0 acts as an end mark, and is not just one value of the last position."""
+    lengths = set(map(len, messages))
+    ends = {message.index("0") if "0" in message else None for message in messages}
+    is_a_last_value = len(lengths) == 1 and ends <= {None, max(lengths) - 1} and None in ends
+    return (
+        ends != {None} and max(lengths) > 1 and not is_a_last_value and _acts_as_end("0", messages)
+    )
+
+
+def found_in(messages: Messages, notes: list[str]) -> str:
+    found = _end_mark_of(messages)
+    notes.append(f"The end mark is {found}." if found else "There is no end mark.")
+    return found or NO_END_MARK
+
+
+def _end_mark_of(messages: Messages) -> str | None:
+    last = {message[-1] for message in messages if message}
+    if "0" in last and _acts_as_end("0", messages):
+        return "0"
+    if len(last) > 1 and len(set(map(len, messages))) == 1:
+        return None  # a code of one length, whose last symbols vary
+    shortest = min(messages, key=len)
+    if shortest and _acts_as_end(shortest[-1], messages):
+        return str(shortest[-1])
+    if any("0" in message for message in messages):
+        raise InputError("0 does not act as an end mark here; give --end-mark SYMBOL, or none")
+    return None
+
+
+def _acts_as_end(symbol: Hashable, messages: Messages) -> bool:
+    """Only itself ever follows it, and only the longest messages lack it."""
+    longest = max(map(len, messages))
+    return all(
+        set(m[m.index(symbol) :]) == {symbol} if symbol in m else len(m) == longest
+        for m in messages
+    )

@@ -1,0 +1,45 @@
+"""Labels as people type them, and as their programs save them."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from repro.errors import InputError
+
+MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
+TRAINING = {"train", "training"}
+HELD_OUT = {"val", "valid", "validation", "dev", "eval", "evaluation", "test", "testing"}
+
+_SHORTEST_WORD = 3  # letters; with fewer, as in A and a, case may be the point
+
+
+def unified(name: str, labels: list[str]) -> list[str]:
+    """With one spelling for each number, and for each word.
+
+    >>> unified("x", ["Cat", "2", "cat", "2.0", "02"])
+    ['Cat', '2', 'Cat', '2', '02']
+    """
+    spellings: dict[str, str] = {}
+    chosen = {}
+    for label in sorted(set(labels), key=lambda label: (len(label), label)):
+        composed = unicodedata.normalize("NFC", label)
+        first = chosen[label] = spellings.setdefault(as_whole(composed).casefold(), label)
+        differs_in_case = as_whole(composed) != as_whole(unicodedata.normalize("NFC", first))
+        if differs_in_case and sum(map(str.isalpha, composed)) < _SHORTEST_WORD:
+            raise InputError(
+                f"{name} has both {first} and {label}; spell them alike, "
+                "or tell them apart by more than their case"
+            )
+    return [chosen[label] for label in labels]
+
+
+def as_whole(text: str) -> str:
+    """A whole number that was saved as a float gets its own spelling back."""
+    whole, point, decimals = text.partition(".")
+    is_whole = point and whole.removeprefix("-").isdecimal() and not decimals.strip("0")
+    return whole if is_whole and decimals else text
+
+
+def is_split(labels: Iterable[str]) -> bool:
+    """Whether they say what is for training, and what is held out."""
+    words = {label.casefold() for label in set(labels)}
+    return words <= TRAINING | HELD_OUT and bool(words & TRAINING)

@@ -1,0 +1,73 @@
+"""A corpus with each pair of message and meaning once, and how often it occurs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from repro.language.codes import Code
+from repro.language.corpus import END, Corpus, Integers, distinct_rows
+
+
+class Items(NamedTuple):
+    """Scores see only this, so that counts and repeated rows cannot differ."""
+
+    messages: Code  # without end marks
+    meanings: Integers  # [items, attributes]
+    counts: Integers
+
+    @classmethod
+    def of(cls, messages: Code, meanings: Integers, counts: Integers | None = None) -> "Items":
+        """
+        >>> Items.of([(1,), (2,), (1,)], np.array([[0], [1], [0]])).counts.tolist()
+        [2, 1]
+        """
+        numbers: dict[tuple[int, ...], int] = {}
+        which = [numbers.setdefault(message, len(numbers)) for message in messages]
+        rows, item = distinct_rows(np.column_stack([which, meanings]))
+        totals = np.bincount(item, counts).astype(np.int64)
+        rows, distinct = rows[totals > 0], list(numbers)
+        return cls([distinct[number] for number in rows[:, 0]], rows[:, 1:], totals[totals > 0])
+
+    @classmethod
+    def of_entries(cls, entries: Sequence[tuple[list[int], list[int], int]]) -> "Items":
+        """From a record's lexicon."""
+        meanings, messages, counts = zip(*entries, strict=True)
+        code = [tuple(symbol for symbol in message if symbol != END) for message in messages]
+        return cls.of(code, np.array(meanings), np.array(counts))
+
+    @classmethod
+    def of_corpus(cls, corpus: Corpus) -> "Items":
+        return cls.of_entries(corpus.entries())
+
+    @property
+    def total(self) -> int:
+        return int(self.counts.sum())
+
+    def meaning_numbers(self) -> tuple[Integers, Integers]:
+        """The distinct meanings, and each item's index among them."""
+        return distinct_rows(self.meanings)
+
+    def symbols(self) -> list[int]:
+        """Those in the most items first."""
+        return [s for s, _ in Counter(s for m in self.messages for s in m).most_common()]
+
+    def within(self, most: int) -> "Items":
+        """All, if there are at most that many items; else a sample of that many rows."""
+        return self if len(self.counts) <= most else self.sample(most)
+
+    def sample(self, rows: int) -> "Items":
+        """Seeded, and without replacement."""
+        if self.total <= rows:
+            return self
+        drawn = np.random.default_rng(0).choice(self.total, rows, replace=False)
+        kept, counts = np.unique(
+            self.counts.cumsum().searchsorted(drawn, "right"), return_counts=True
+        )
+        return Items([self.messages[item] for item in kept], self.meanings[kept], counts)
+
+    def rows(self) -> Code:
+        return [
+            m for m, count in zip(self.messages, self.counts, strict=True) for _ in range(count)
+        ]
