@@ -5,10 +5,11 @@
 //   for_each(count, body(i))
 //   for_each(rows, columns, body(i, lanes))     `lanes` loads and stores a vector of a row
 //   down_columns(rows, columns, body(i, lanes))             the same, for narrow rows
+//   for_each(rows, columns, value(i, lanes), finish(i, lanes, value))   the same, for costly values
 //   sum(rows, columns, value(i, lanes), finish(lanes, total))
 //   scatter(rows, columns, target(i), value(i, lanes))      adds to rows, in the order of i
-//   compact(count, key(i), place(i, slot, is_first))        numbers the items whose key is not
-//   kNone prepare(operand, values, transposed)                    readies weights for `multiply`
+//   compact(count, key(i), place(i, slot, is_first))        numbers the items that have a key
+//   prepare(operand, values, transposed)                    readies weights for `multiply`
 //   multiply(rows, left, operand, start, out)               out(i) = start(i) + left(i) operand
 //   accumulate(depth, left, m, right, n, out)               out += left' right
 //   expect(start, end)                                      a hint of the memory needed next

@@ -43,6 +43,21 @@ class Team {
     for (int i = 0; i < rows; ++i) along(columns, [&](auto lanes) { body(i, lanes); });
   }
 
+  // Several rows' long chains of arithmetic go side by side, where one would stall the core.
+  template <class Value, class Finish>
+  __attribute__((flatten)) void for_each(int rows, int64_t columns, Value value, Finish finish) {
+    int i = 0;
+    for (; i + 4 <= rows; i += 4) {
+      along(columns, [&](auto lanes) {
+        const auto a = value(i, lanes), b = value(i + 1, lanes), c = value(i + 2, lanes),
+                   d = value(i + 3, lanes);
+        finish(i, lanes, a), finish(i + 1, lanes, b), finish(i + 2, lanes, c),
+            finish(i + 3, lanes, d);
+      });
+    }
+    for (; i < rows; ++i) along(columns, [&](auto lanes) { finish(i, lanes, value(i, lanes)); });
+  }
+
   template <class Body>
   __attribute__((flatten)) void down_columns(int rows, int64_t columns, Body body) {
     along(columns, [&](auto lanes) {

@@ -73,6 +73,11 @@ class Team {
     for_each(rows * columns, [&](int64_t i) { body(i / columns, Lane{i % columns}); });
   }
 
+  template <class Value, class Finish>
+  __device__ void for_each(int rows, int64_t columns, Value value, Finish finish) {
+    for_each(rows, columns, [&](int i, Lane lane) { finish(i, lane, value(i, lane)); });
+  }
+
   template <class Body>
   __device__ void down_columns(int rows, int64_t columns, Body body) {
     for_each(rows, columns, body);

@@ -32,7 +32,7 @@ class Kernel<Team, ReceiveArgs> {
   REPRO_TEAM_FN void run(Team& team, int phase) {
     if (phase == 0) {
       classifier_.prepare(team);
-      a.work.backward ? r.prepare_backward(team) : r.prepare(team);
+      r.prepare(team);
     } else if (phase == 1) {
       a.work.backward ? backward(team) : forward(team);
     } else {

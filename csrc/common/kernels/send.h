@@ -29,7 +29,7 @@ class Kernel<Team, SendArgs> {
   REPRO_TEAM_FN void run(Team& team, int phase) {
     if (phase == 0) {
       start_.prepare(team), policy_.prepare(team);
-      a.work.backward ? r.prepare_backward(team) : r.prepare(team);
+      r.prepare(team);
     } else if (phase == 1) {
       a.work.backward ? backward(team) : forward(team);
     } else {

@@ -71,6 +71,7 @@ class Recurrence {
   // What each symbol feeds the gates is computed once, as a table.
   REPRO_TEAM_FN void prepare(Team& team) const {
     input_.prepare(team), recurrent_.prepare(team);
+    if (room_ > 0) return;  // going backward, the table is its gradient
     input_.forward(team, s.symbols, embedding(), table_);
     if (!cell_.additive) return;
     team.for_each(G, [slopes = slopes_, from = cell_.tanh_gate * H, H = H](int j) {
@@ -103,10 +104,6 @@ class Recurrence {
         });
     team.for_each(1, [&](int) { level[t + 2] = start + count; });
     if (count > 0) with_cell(s.cell, [&](auto cell) { step(team, cell, start, count); });
-  }
-
-  REPRO_TEAM_FN void prepare_backward(Team& team) const {
-    input_.prepare(team), recurrent_.prepare(team);
   }
 
   // Walks from the last step to the first. `inject(t)` adds to `d_h` what step t's states got
@@ -155,24 +152,37 @@ class Recurrence {
     recurrent_.multiply(
         team, count, [=](int i) { return h(parent[i]); },
         [=](int i) -> const float* { return Cell::kAdditive ? table(symbol[i]) : bias; }, kept);
-    team.for_each(Cell::kAdditive ? count : 0, G, [=, slopes = slopes_](int i, auto lanes) {
-      lanes.store(kept(i), Math::squash(lanes.load(kept(i)), lanes.load(slopes)));
-    });
-    team.for_each(count, H, [=](int i, auto lanes) {
-      Vec gate[Cell::kKept], fed[Cell::kGates];
-      State<Vec> before{Vec{}, Vec{}};
-      for (int g = 0; g < Cell::kGates; ++g) {
-        gate[g] = lanes.load(kept(i) + g * H);
-        if (!Cell::kAdditive) fed[g] = lanes.load(table(symbol[i]) + g * H);
-      }
-      if (!Cell::kAdditive) before.h = lanes.load(h(parent[i]));
-      if (Cell::kHasC) before.c = lanes.load(c(parent[i]));
-      const State<Vec> after = Cell::template forward<Math>(gate, fed, before);
-      for (int g = 0; g < Cell::kKept && !Cell::kAdditive; ++g)
-        lanes.store(kept(i) + g * H, gate[g]);
-      lanes.store(h(start + i), after.h);
-      if (Cell::kHasC) lanes.store(c(start + i), after.c);
-    });
+    team.for_each(
+        Cell::kAdditive ? count : 0, G,
+        [=, slopes = slopes_](int i, auto lanes) {
+          return Math::squash(lanes.load(kept(i)), lanes.load(slopes));
+        },
+        [=](int i, auto lanes, Vec gate) { lanes.store(kept(i), gate); });
+    struct Stepped {
+      Vec gate[Cell::kKept];
+      State<Vec> after;
+    };
+    team.for_each(
+        count, H,
+        [=](int i, auto lanes) {
+          Stepped found;
+          Vec fed[Cell::kGates];
+          State<Vec> before{Vec{}, Vec{}};
+          for (int g = 0; g < Cell::kGates; ++g) {
+            found.gate[g] = lanes.load(kept(i) + g * H);
+            if (!Cell::kAdditive) fed[g] = lanes.load(table(symbol[i]) + g * H);
+          }
+          if (!Cell::kAdditive) before.h = lanes.load(h(parent[i]));
+          if (Cell::kHasC) before.c = lanes.load(c(parent[i]));
+          found.after = Cell::template forward<Math>(found.gate, fed, before);
+          return found;
+        },
+        [=](int i, auto lanes, const Stepped& found) {
+          for (int g = 0; g < Cell::kKept && !Cell::kAdditive; ++g)
+            lanes.store(kept(i) + g * H, found.gate[g]);
+          lanes.store(h(start + i), found.after.h);
+          if (Cell::kHasC) lanes.store(c(start + i), found.after.c);
+        });
   }
 
   template <class Cell>

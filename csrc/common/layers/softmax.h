@@ -55,11 +55,14 @@ REPRO_TEAM_FN void log_softmax_backward(Team& team, int rows, int count, ConstMa
     Team::along(count, [&](auto lanes) { total += lanes.load(d(i)); });
     totals[i] = Math::first(Math::total(total));
   });
-  team.for_each(rows, count, [=](int i, auto lanes) {
-    const auto x = lanes.load(log_p(i));
-    const float slope = d_entropy ? d_entropy[i] : 0.0f;
-    lanes.store(d(i), lanes.load(d(i)) - Math::exp(x) * (totals[i] + slope * (x + entropy[i])));
-  });
+  team.for_each(
+      rows, count,
+      [=](int i, auto lanes) {
+        const auto x = lanes.load(log_p(i));
+        const float slope = d_entropy ? d_entropy[i] : 0.0f;
+        return lanes.load(d(i)) - Math::exp(x) * (totals[i] + slope * (x + entropy[i]));
+      },
+      [=](int i, auto lanes, auto d_logit) { lanes.store(d(i), d_logit); });
 }
 
 // In order, so that an option of no weight has an empty interval.
