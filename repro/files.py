@@ -16,6 +16,7 @@ from charset_normalizer import from_bytes
 from repro.errors import InputError, ReproError, naming
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_STREAM_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 _CHUNK_BYTES = 1 << 20
 _LONGEST_NAME = 50  # letters, which leaves room for the suffix in any encoding
 
@@ -66,22 +67,24 @@ def text_of(data: bytes) -> str:
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete and on disk.
 
-    A link, a pipe or a device is written through, as a shell would.
+    A link is followed, and a pipe or a device is written through, as a shell would.
     """
-    partial = path.with_name(f".{path.name[:_LONGEST_NAME]}.{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_symlink() or (path.exists() and not path.is_file()):
+        is_stream = path.absolute().parent in _STREAM_FOLDERS  # which may lead to a file in use
+        if is_stream or (path.exists() and not path.is_file()):
             whole = io.BytesIO()
             yield whole
             path.write_bytes(whole.getbuffer())
             return
+        target = Path(os.path.realpath(path))
+        partial = target.with_name(f".{target.name[:_LONGEST_NAME]}.{uuid.uuid4().hex}.partial")
         try:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

@@ -1,13 +1,26 @@
 """Labels as people type them, and as their programs save them."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Literal
 
 from repro.errors import InputError
 
 MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
-TRAINING = {"train", "training"}
-HELD_OUT = {"val", "valid", "validation", "dev", "eval", "evaluation", "test", "testing"}
+
+_TRAINING = {"train", "training"}
+_HELD_OUT = {
+    "val",
+    "valid",
+    "validation",
+    "dev",
+    "eval",
+    "evaluation",
+    "test",
+    "testing",
+    "holdout",
+}
 
 _SHORTEST_WORD = 3  # letters; with fewer, as in A and a, case may be the point
 
@@ -36,10 +49,23 @@ def as_whole(text: str) -> str:
     """A whole number that was saved as a float gets its own spelling back."""
     whole, point, decimals = text.partition(".")
     is_whole = point and whole.removeprefix("-").isdecimal() and not decimals.strip("0")
-    return whole if is_whole and decimals else text
+    return whole if is_whole else text
 
 
 def is_split(labels: Iterable[str]) -> bool:
     """Whether they say what is for training, and what is held out."""
-    words = {label.casefold() for label in set(labels)}
-    return words <= TRAINING | HELD_OUT and bool(words & TRAINING)
+    parts = set()
+    for label in set(labels):
+        if (part := part_of_split(label)) is None:
+            return False
+        parts.add(part)
+    return "train" in parts
+
+
+def part_of_split(label: str) -> Literal["train", "held out"] | None:
+    """
+    >>> [*map(part_of_split, ["seg_train", "Test set", "val2017", "trainer"])]
+    ['train', 'held out', 'held out', None]
+    """
+    words = set(re.findall("[a-z]+", label.casefold()))
+    return "train" if words & _TRAINING else "held out" if words & _HELD_OUT else None

@@ -6,7 +6,7 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -23,6 +23,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 class Sheet(NamedTuple):
     columns: dict[str, list[str]]  # by lower-case name
     lines: list[int]  # each row's line in the file
+    delimiter: str
+
+    def only(self, rows: Sequence[int]) -> "Sheet":
+        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        return Sheet(columns, [self.lines[row] for row in rows], self.delimiter)
 
 
 def read_sheet(text: str, keys: Collection[str], most_rows: int) -> Sheet | None:
@@ -64,7 +69,7 @@ def read_sheet(text: str, keys: Collection[str], most_rows: int) -> Sheet | None
             columns[name] = list(column)
         elif any(column) and (columns or not all(map(str.isdecimal, column))):  # row numbers
             raise InputError(f"column {place + 1} has values and no name")
-    return Sheet(columns, lines)
+    return Sheet(columns, lines, delimiter)
 
 
 def require_filled(sheet: Sheet, names: Iterable[str]) -> None:

@@ -9,8 +9,9 @@ from repro.language.corpus import Floats, Integers, distinct_rows
 
 Columns = Mapping[str, Sequence[Hashable]]
 
-_OFF, _ON = {0, "0", "0.0"}, {1, "1", "1.0"}
-_FEWEST_NAMED_ROWS = 10  # among fewer, a real attribute may happen never to repeat
+_OFF = {0, -1, "0", "0.0", "-1", "-1.0", "False", "FALSE", "false"}
+_ON = {1, "1", "1.0", "True", "TRUE", "true"}
+_FEWEST_NAMED = 10  # meanings; among fewer, a real attribute may happen never to repeat
 
 
 def columns_of(rows: Sequence[Sequence[Hashable]]) -> dict[str, Sequence[Hashable]]:
@@ -47,17 +48,17 @@ def without_one_hots(columns: Columns, notes: list[str]) -> Columns:
     return merged
 
 
-def without_row_names(columns: Columns, notes: list[str]) -> Columns:
-    """They would make each row a meaning of its own, and so hide which rows are repeats."""
-    named = [
-        name
-        for name, column in columns.items()
-        if len(set(column)) == len(column) >= _FEWEST_NAMED_ROWS and not _has_fractions(column)
-    ]
-    if not 0 < len(named) < len(columns):
+def without_names(columns: Columns, notes: list[str]) -> Columns:
+    """A column with a value for each meaning only names it, and would drown its attributes."""
+    sizes = {name: len(set(column)) for name, column in columns.items()}
+    if max(sizes.values(), default=0) < _FEWEST_NAMED:
         return columns
-    notes.append(f"Left out, as names that differ in every row: {', '.join(named)}.")
-    return {name: column for name, column in columns.items() if name not in named}
+    meanings = len(set(zip(*columns.values(), strict=True)))
+    named = [n for n, size in sizes.items() if size == meanings and not _has_fractions(columns[n])]
+    if not named or sum(size > 1 for size in sizes.values()) - len(named) < 2:
+        return columns
+    notes.append(f"Left out, as names that differ for every meaning: {', '.join(named)}.")
+    return without_names({n: column for n, column in columns.items() if n not in named}, notes)
 
 
 def quantities_among(

@@ -1,10 +1,13 @@
 """Which symbol, if any, ends a file's messages."""
 
+import re
 from collections.abc import Hashable, Sequence
 
 from repro.errors import InputError
 
 NO_END_MARK = "none"
+
+_USUAL_MARK = re.compile(r"0|-1|-100|nan|na|[<\[]?(pad|eos|/s)[>\]]?", re.IGNORECASE)
 
 Messages = Sequence[Sequence[Hashable]]
 
@@ -14,14 +17,21 @@ def chosen_or(usual: str | None, chosen: str | None) -> str | None:
     return usual if chosen is None else None if chosen == NO_END_MARK else chosen
 
 
-def is_padded(messages: Messages) -> bool:
-    """Whether 0 acts as an end mark, and is not just one value of the last position."""
-    lengths = set(map(len, messages))
-    ends = {message.index("0") if "0" in message else None for message in messages}
-    is_a_last_value = len(lengths) == 1 and ends <= {None, max(lengths) - 1} and None in ends
-    return (
-        ends != {None} and max(lengths) > 1 and not is_a_last_value and _acts_as_end("0", messages)
-    )
+def likely_padding(messages: Messages) -> str | None:
+    """A usual end mark that acts as one, and is not just one value of the last position."""
+    lengths, symbols = set(map(len, messages)), {s for message in messages for s in message}
+    usual = (symbol for symbol in symbols if _USUAL_MARK.fullmatch(str(symbol)))
+    for mark in sorted(usual, key=lambda symbol: (symbol != "0", str(symbol))):
+        ends = {message.index(mark) if mark in message else None for message in messages}
+        is_a_last_value = len(lengths) == 1 and ends == {None, max(lengths) - 1}
+        may_precede_junk = None not in ends and len(lengths) == 1 and len(messages) > max(lengths)
+        if (
+            max(lengths) > 1
+            and not is_a_last_value
+            and (may_precede_junk or _acts_as_end(mark, messages))
+        ):
+            return str(mark)
+    return None
 
 
 def found_in(messages: Messages, notes: list[str]) -> str:

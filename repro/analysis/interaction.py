@@ -53,9 +53,10 @@ def _usual_end_mark(symbols: np.ndarray, notes: list[str]) -> str:
         notes.append("Each message is one symbol, so 0 is no end mark.")
         return NO_END_MARK
     is_zero = symbols == 0
-    if not is_zero.any(1).all() and (is_zero[:, :-1] & ~is_zero[:, 1:]).any():
+    goes_on, is_only_last = is_zero[:, :-1] & ~is_zero[:, 1:], not is_zero[:, :-1].any()
+    if is_zero.any() and not is_zero.any(1).all() and (goes_on.any() or is_only_last):
         raise InputError(
-            "some messages have no 0, and some go on after one, so it may be a symbol: "
+            "some messages have no 0, and it pads no others, so it may be a symbol: "
             f"give --end-mark 0, or {NO_END_MARK}"
         )
     return "0"

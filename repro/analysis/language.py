@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from repro.analysis.attributes import Columns, quantities_among, without_one_hots, without_row_names
+from repro.analysis.attributes import Columns, quantities_among, without_names, without_one_hots
 from repro.errors import InputError, some_of
 from repro.language.codes import Code
 from repro.language.corpus import Floats, Integers
@@ -47,7 +47,7 @@ def make_language(
     notes = list(notes)
     if len(meanings) > MAX_COLUMNS:
         raise InputError(f"{len(meanings)} columns of meanings pass the limit of {MAX_COLUMNS}")
-    meanings = without_row_names(without_one_hots(meanings, notes), notes)
+    meanings = without_names(without_one_hots(meanings, notes), notes)
     shares, counts = None, np.ones(len(messages), dtype=np.int64)
     if frequencies is not None:
         shares, counts = _weighed(frequencies, may_count, notes)

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,10 @@ _GZIP, _NUMPY, _TORCH = b"\x1f\x8b", b"\x93N", (b"PK", b"\x80\x02")
 _FORMATS = "a CSV with a message column, LEMURIA's CSV or TSV, JSON lines, or a channel game's log"
 
 
-def read_language(path: Path, end_mark: str | None = None) -> Language:
-    """`end_mark` overrides the format's own: a symbol, or `none`."""
+def read_language(
+    path: Path, end_mark: str | None = None, meanings: Sequence[str] | None = None
+) -> Language:
+    """`end_mark` overrides the format's own: a symbol, or `none`. `meanings` are columns."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; a run is a file in it: STUDY/records/ID.json.gz")
     with reading(path) as file, naming(path):
@@ -38,17 +41,24 @@ def read_language(path: Path, end_mark: str | None = None) -> Language:
         if start in _TORCH and path.suffix.lower() in (".xlsx", ".ods", ".numbers"):
             raise InputError("it is a workbook; save it as CSV")
         data = rest_of(file, MAX_TENSOR_BYTES if start in _TORCH else MAX_TEXT_BYTES, start)
-        if start in _TORCH:
+        if start == _GZIP:
+            data = _unzipped(data)
+        is_record = start == _GZIP and re.match(rb'\s*\{\s*"', data) and b'"outcome"' in data
+        if not is_record and start not in _TORCH:
+            return _from_text(text_of(data), end_mark, meanings)
+        _require_none(meanings)
+        if not is_record:
             from repro.analysis.interaction import read_interaction
 
             return read_interaction(data, end_mark)
-        if start == _GZIP:
-            data = _unzipped(data)
-        if not re.match(rb'\s*\{\s*"', data) or start != _GZIP or b'"outcome"' not in data:
-            return _from_text(text_of(data), end_mark)
     record = parse_record(data, path)
     with naming(path):
         return _from_record(record, end_mark)
+
+
+def _require_none(meanings: Sequence[str] | None) -> None:
+    if meanings is not None:
+        raise InputError("--meanings is for a table with named columns, and it is none")
 
 
 def _unzipped(data: bytes) -> bytes:
@@ -72,10 +82,11 @@ def _from_record(record: Record, end_mark: str | None) -> Language:
     return make_language([messages[row] for row in rows], columns, end_mark=0)
 
 
-def _from_text(text: str, chosen: str | None) -> Language:
+def _from_text(text: str, chosen: str | None, meanings: Sequence[str] | None) -> Language:
     is_json = re.match(r'\s*\[\s*[-\d"\]].*\n\s*\[', text)  # whose words may include "message"
     if not is_json and (sheet := read_sheet(text, ("message", "msg"), MAX_MESSAGES)):
-        return from_sheet(sheet, chosen)
+        return from_sheet(sheet, chosen, meanings)
+    _require_none(meanings)
     if LOGGED.search(text):
         return from_log(text, chosen_or("0", chosen))
     lines = [(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]

@@ -97,8 +97,9 @@ def score_language(language: Language) -> Scores:
         reading=list(language.notes),
     )
     _disentanglement(scores, language, items)
-    _correlations(scores, language, items)
-    _probes(scores, language, items)
+    heeded = items.heeded() if language.attributes else []
+    _correlations(scores, language, items, heeded)
+    _probes(scores, language, items, heeded)
     _symbol_statistics(scores, items)
     _abbreviation(scores, language)
     return scores
@@ -120,7 +121,7 @@ def _disentanglement(scores: Scores, language: Language, items: Items) -> None:
         scores.note(name, value, how, why if language.attributes else _NO_MEANINGS)
 
 
-def _correlations(scores: Scores, language: Language, items: Items) -> None:
+def _correlations(scores: Scores, language: Language, items: Items, heeded: list[int]) -> None:
     for name in "topsim", "topsim_chance", "topsim_p", "mfc", "mfc_chance":
         why = "one of the two distances never varies" if language.attributes else _NO_MEANINGS
         scores.note(name, None, "", why)
@@ -148,7 +149,13 @@ def _correlations(scores: Scores, language: Language, items: Items) -> None:
         shuffled, why = chance.shuffled_topsim(few, quantities), "the sample's distances never vary"
         scores.note("topsim", value, how)
         scores.note("topsim_chance", shuffled.chance, f"its mean over {shuffles}", why)
-        scores.note("topsim_p", shuffled.p, f"of {chance.SHUFFLES} such shuffles", why)
+        how = f"of {chance.SHUFFLES} such shuffles"
+        if len(heeded) < len(language.attributes):
+            how += ", without the attributes that change no message"
+            reduced = Items.of(few.messages, few.meanings[:, heeded], few.counts)
+            own = {heeded.index(place): x for place, x in quantities.items() if place in heeded}
+            shuffled = chance.shuffled_topsim(reduced, own)
+        scores.note("topsim_p", shuffled.p, how, why)
 
     some = items.within(MFC_SAMPLE)
     if len(some.symbols()) > MFC_SYMBOLS:
@@ -163,14 +170,14 @@ def _correlations(scores: Scores, language: Language, items: Items) -> None:
         scores.note("mfc_chance", level, f"its mean over {shuffles}", why)
 
 
-def _probes(scores: Scores, language: Language, items: Items) -> None:
+def _probes(scores: Scores, language: Language, items: Items, heeded: list[int]) -> None:
     some = items.within(probes.MOST_ITEMS)
     features = probes.Features.of(some.messages if language.attributes else [])
     for place, (name, labels) in enumerate(language.attributes.items()):
         values, probe = some.meanings[:, place], None
         is_readable = bool(features.names) and place not in language.quantities
         if is_readable:
-            contexts = probes.contexts_of(some.meanings, place)
+            contexts = probes.contexts_of(some.meanings, place, heeded)
             probe = probes.folded_probe(features, values, some.counts, contexts)
         commonest = float(np.bincount(values, some.counts).max() / some.total)
         scores.probes[name] = probe.accuracy if probe else None

@@ -1,42 +1,40 @@
 """A language from a table: our CSV, or LEMURIA's."""
 
-import math
 import re
 from collections.abc import Hashable, Sequence
 
 from repro.analysis.attributes import columns_of
-from repro.analysis.end_marks import NO_END_MARK, chosen_or, found_in, is_padded
+from repro.analysis.end_marks import NO_END_MARK, chosen_or, found_in, likely_padding
+from repro.analysis.frequencies import frequencies_in, frequency_column, without_totals
 from repro.analysis.language import Language, make_language
 from repro.errors import InputError
-from repro.labels import as_whole, is_split, unified
-from repro.language.export import FREQUENCY_COLUMNS, MAYBE_FREQUENCIES, ROW_COLUMNS
+from repro.labels import MISSING, as_whole, is_split, unified
+from repro.language.export import IS_ROW_NUMBER, MAY_BE_NO_MEANING
 from repro.spreadsheet import Sheet, require_filled
 
 _IS_A_LIST = re.compile(r"\w[,;]\w|\d[,;] |^\[.*\]$|^\(.*[, ].*\)$")
 _IS_NUMBERS = re.compile(r"\d+( +\d+)+")
 _IS_A_NUMBER = re.compile(r"[-+]?[\d ,.]+(e[-+]?\d+)? ?%?", re.IGNORECASE)
-_MAY_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.])\d{3}")
-_IS_A_TOTAL = re.compile(r"(grand )?(totale?s?|summ?[ae]?|somme|gesamt\w*|all):?", re.IGNORECASE)
+_IS_A_FRACTION = re.compile(r"-?\d*[.,]\d+")
 
 
-def from_sheet(sheet: Sheet, end_mark: str | None) -> Language:
+def from_sheet(sheet: Sheet, end_mark: str | None, chosen: Sequence[str] | None) -> Language:
     notes: list[str] = []
     key = "message" if "message" in sheet.columns else "msg"
-    weighing = _frequency_column(sheet)
-    if weighing and _ends_in_a_total(sheet, weighing):
-        notes.append(f"Line {sheet.lines[-1]} is a total, and was left out.")
-        sheet = Sheet({name: cells[:-1] for name, cells in sheet.columns.items()}, sheet.lines[:-1])
+    if weighing := frequency_column(sheet):
+        sheet = without_totals(sheet, weighing, notes)
     is_dump = key == "msg" and "cat" in sheet.columns
     is_lemurias = is_dump or {"index", "category"} == sheet.columns.keys() - {key}
-    labels = _meaning_columns(sheet, {key, weighing}, notes)
+    others = {name: cells for name, cells in sheet.columns.items() if name not in (key, weighing)}
+    labels = _meaning_columns(others, chosen, notes)
     require_filled(sheet, [*labels, *filter(None, [weighing])])
 
     messages = _messages(sheet, key)
     if end_mark is None and is_lemurias:
         end_mark = "0" if is_dump else found_in(messages, notes)
-    elif end_mark is None and is_padded(messages):
+    elif end_mark is None and (mark := likely_padding(messages)):
         raise InputError(
-            f"0 only ever ends a message, so may be padding: give --end-mark 0, or {NO_END_MARK}"
+            f"{mark} may end or pad its messages: give --end-mark {mark}, or {NO_END_MARK}"
         )
     if max(map(len, messages)) == 1:
         notes.append("No message has a space in it, so each is one symbol.")
@@ -47,15 +45,19 @@ def from_sheet(sheet: Sheet, end_mark: str | None) -> Language:
             parts = columns_of([cell.split() for cell in cells]).items()
             meanings |= {part if part not in meanings else f"{name} {part}": x for part, x in parts}
         else:
+            _require_one_kind(name, cells, sheet.lines)
             meanings[name] = unified(name, cells)
     if labels:
         notes.append(f"Attributes: {', '.join(labels)}.")
-    shares = _numbers(sheet.columns[weighing], sheet.lines) if weighing else None
+    shares = frequencies_in(sheet, weighing) if weighing else None
     return make_language(messages, meanings, shares, chosen_or(None, end_mark), notes)
 
 
 def _messages(sheet: Sheet, key: str) -> list[list[str]]:
+    in_sentences = {s for cell in sheet.columns[key] if " " in cell for s in cell.split()}
     for line, cell in zip(sheet.lines, sheet.columns[key], strict=True):
+        if cell in MISSING and cell not in in_sentences:
+            raise InputError(f"line {line} has no message: {cell} marks a missing value")
         if _IS_A_LIST.search(cell):
             raise InputError(
                 f"line {line}: separate the symbols with spaces alone, with no brackets"
@@ -64,60 +66,38 @@ def _messages(sheet: Sheet, key: str) -> list[list[str]]:
 
 
 def _meaning_columns(
-    sheet: Sheet, taken: set[str | None], notes: list[str]
+    columns: dict[str, list[str]], chosen: Sequence[str] | None, notes: list[str]
 ) -> dict[str, list[str]]:
-    columns = {name: cells for name, cells in sheet.columns.items() if name not in taken}
-    for name in sorted(columns.keys() & MAYBE_FREQUENCIES):
-        if all(map(_IS_A_NUMBER.fullmatch, filter(None, columns[name]))):
-            raise InputError(
-                f"the column {name} could be an attribute, or how often a row occurs: "
-                f'name it "{name} label", or "frequency"'
-            )
+    if chosen is not None:
+        names = [name.strip().lower() for name in chosen]
+        if absent := [name for name in names if name not in columns]:
+            raise InputError(f"--meanings: there is no {absent[0]!r} among {', '.join(columns)}")
+        return {name: columns[name] for name in names}
     others = [name for name, cells in columns.items() if is_split(cells)]
-    for name in sorted(columns.keys() & ROW_COLUMNS):
+    for name in filter(IS_ROW_NUMBER.fullmatch, columns):
         is_pictures = name == "idx" and "cat" in columns  # LEMURIA numbers its pictures
-        if is_pictures or (len(columns) > 1 and len(set(columns[name])) == len(sheet.lines)):
+        if is_pictures or (len(columns) > 1 and len(set(columns[name])) == len(columns[name])):
             others.append(name)
     if others:
         notes.append(f"Left out, as no part of a meaning: {', '.join(others)}.")
-    return {name: cells for name, cells in columns.items() if name not in others}
+    kept = {name: cells for name, cells in columns.items() if name not in others}
+    if unclear := [name for name, cells in kept.items() if _may_be_no_meaning(name, set(cells))]:
+        raise InputError(
+            f"{', '.join(unclear)} may be no part of a meaning: choose among {', '.join(kept)} "
+            'with --meanings A,B. A column of counts must be named "frequency".'
+        )
+    return kept
 
 
-def _frequency_column(sheet: Sheet) -> str | None:
-    names = [
-        name
-        for name, cells in sheet.columns.items()
-        if name in FREQUENCY_COLUMNS and any(re.search(r"\d", cell) for cell in cells)
-    ]
-    if len(names) > 1:
-        raise InputError(f"{' and '.join(names)} each give frequencies; keep one")
-    return names[0] if names else None
+def _may_be_no_meaning(name: str, labels: set[str]) -> bool:
+    is_figures = all(_IS_A_NUMBER.fullmatch(x) or x.lower() in ("true", "false") for x in labels)
+    return is_figures and len(labels) > 1 and bool(MAY_BE_NO_MEANING.fullmatch(name))
 
 
-def _ends_in_a_total(sheet: Sheet, weighing: str) -> bool:
-    """It may say so in any column. A word of the language is told from it by the sum."""
-    last = (cells[-1] for cells in sheet.columns.values())
-    if not any(map(_IS_A_TOTAL.fullmatch, last)) or "" in sheet.columns[weighing]:
-        return False
-    *others, total = _numbers(sheet.columns[weighing], sheet.lines)
-    return len(others) > 1 and math.isclose(sum(others), total, rel_tol=0.02)
-
-
-def _numbers(cells: Sequence[str], lines: Sequence[int]) -> list[float]:
-    """What one cell leaves open, such as 1.234, the others may settle."""
-    plain = [re.sub(r"\s|%$", "", cell) for cell in cells]
-    unclear = [_MAY_BE_THOUSANDS.fullmatch(digits) for digits in plain]
-    settled = (digits for digits, doubt in zip(plain, unclear, strict=True) if not doubt)
-    decimal_marks = set("".join(settled)) | ({"."} if all(unclear) else set())
-    numbers = []
-    for line, cell, digits, doubt in zip(lines, cells, plain, unclear, strict=True):
-        if doubt and doubt[1] not in decimal_marks:
-            raise InputError(
-                f"line {line}: the frequency {cell} could be thousands or a fraction; write it "
-                "without a separator, or with another number of decimals"
-            )
-        try:
-            numbers.append(float(digits.replace(",", ".")) / (100 if cell.endswith("%") else 1))
-        except ValueError:
-            raise InputError(f"line {line}: the frequency {cell!r} is not a plain number") from None
-    return numbers
+def _require_one_kind(name: str, cells: Sequence[str], lines: Sequence[int]) -> None:
+    """One stray word would turn a column of quantities into as many categories."""
+    labels = set(cells)
+    words = {label for label in labels if not _IS_A_NUMBER.fullmatch(label)}
+    if words and sum(map(bool, map(_IS_A_FRACTION.fullmatch, labels))) > 4 * len(words):
+        line, word = next(pair for pair in zip(lines, cells, strict=True) if pair[1] in words)
+        raise InputError(f"line {line}: {name} is {word!r}, and elsewhere a number")

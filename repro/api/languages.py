@@ -1,6 +1,6 @@
 """Scoring a language, from lists or from a file."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,16 @@ from repro.analysis.readers import read_language
 from repro.analysis.scores import Scores, score_language
 from repro.errors import InputError
 from repro.files import as_path
+from repro.language.export import IS_FREQUENCY
 
 
-def analyze(file: str | Path, *, end_mark: str | None = None) -> Scores:
+def analyze(
+    file: str | Path, *, end_mark: str | None = None, meanings: Sequence[str] | None = None
+) -> Scores:
     """As `repro analyze`."""
-    return score_language(read_language(as_path(file), None if end_mark is None else str(end_mark)))
+    return score_language(
+        read_language(as_path(file), None if end_mark is None else str(end_mark), meanings)
+    )
 
 
 def score(
@@ -27,6 +32,8 @@ def score(
     A message is a sequence of symbols, or a string of them between spaces. `meanings` may also be
     a DataFrame or a dict of columns. `end_mark` has no default: 0 may be a symbol, or padding.
     """
+    if isinstance(messages, str):
+        raise InputError("messages must have a row for each message, and not be one string")
     symbols = [
         [*map(_symbol, _row(m.split() if isinstance(m, str) else m))]
         for m in _listed("messages", messages)
@@ -37,6 +44,12 @@ def score(
         rows = [] if meanings is None else _listed("meanings", meanings)
         columns = columns_of([[*map(_value, _row(row))] for row in rows])
     for name, column in columns.items():
+        if IS_FREQUENCY.fullmatch(name.lower()) and pd.api.types.is_numeric_dtype(
+            pd.Series(column)
+        ):
+            raise InputError(
+                f'give {name} as frequencies, or if it is a meaning, as "{name} label"'
+            )
         if pd.Series(column, dtype=object).isna().any():
             raise InputError(f"{name} has a missing value")
         if not all(isinstance(value, Hashable) for value in column):

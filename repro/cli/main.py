@@ -108,11 +108,16 @@ def analyze(
     end_mark: Annotated[
         str | None, typer.Option(help="A symbol, or none.", show_default="the format's")
     ] = None,
+    meanings: Annotated[
+        str | None, typer.Option(metavar="A,B", help="A table's attributes.", show_default="all")
+    ] = None,
 ) -> None:
     """Score a language: lengths, topsim, posdis, bosdis, probes and more."""
     from repro.cli.analyzing import analyze_and_print
 
-    analyze_and_print(file, end_mark, as_json, html, csv)
+    analyze_and_print(
+        file, end_mark, None if meanings is None else meanings.split(","), as_json, html, csv
+    )
 
 
 @app.command()

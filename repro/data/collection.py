@@ -69,6 +69,12 @@ def _categorise(names: list[str], labelled: list[Labelled]) -> tuple[World, list
         world = world._replace(trained=[sum(not p.is_held_out for p in own) for own in groups])
 
     rule = f"a category is one combination of {', '.join(names)}"
+    if len(meanings) == 1:
+        rule += f", and all are {' '.join(labelled[0].labels)}"
+    elif unique := [
+        name for name, own in zip(names, values, strict=True) if len(own) == len(labelled)
+    ]:
+        raise InputError(f"{unique[0]} differs for every picture, so it is no label; leave it out")
     if not 2 <= len(meanings) <= MAX_CATEGORIES:
         raise InputError(f"it needs 2 to {MAX_CATEGORIES} categories, not {len(meanings)}; {rule}")
     if unfit := [

@@ -13,7 +13,7 @@ SUFFIXES = (
 )
 # Named, since Pillow would hand some other formats to outside programs.
 _FORMATS = "PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM"
-_DARKEST_PEAK = 1 / 16  # below it, a deep file more likely holds 8 or 12 bits than a dark scene
+_NARROWEST = 1 / 16  # a deep file that spans less more likely holds 8 or 12 bits than a dull scene
 _FAINTEST_CONTRAST = 8  # levels of 255
 
 
@@ -27,14 +27,19 @@ def read_image(path: Path, side: int) -> np.ndarray:
 
 def square_pixels(image: Image.Image, side: int) -> np.ndarray:
     """Upright, on white, and stretched rather than cropped, so that nothing is cut off."""
+    # Pillow keeps only the upper half of 16-bit colours.
+    was_deep = any(";16" in str(tile[3]) for tile in getattr(image, "tile", []))
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # converting these would clip them
         levels = np.asarray(image) / (1 if image.mode == "F" else 65535)
         if not 0 <= levels.min() <= levels.max() <= 1:
             raise ValueError("its levels are neither 16-bit nor from 0 to 1")
-        if 0 < levels.max() < _DARKEST_PEAK:
-            raise ValueError("it uses under a sixteenth of its levels; rescale it, or save 8 bits")
+        is_narrow = 0 < np.ptp(levels) < _NARROWEST
         image = Image.fromarray((levels * 255).round().astype(np.uint8))
+    else:
+        is_narrow = was_deep and np.max(image.convert("RGB").getextrema()) < 256 * _NARROWEST
+    if is_narrow:
+        raise ValueError("it uses under a sixteenth of its levels; rescale it, or save 8 bits")
     layer = image.convert("RGBA")
     flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), layer).convert("RGB")
     if image.has_transparency_data and _contrast(flat) < _FAINTEST_CONTRAST <= _contrast(layer):

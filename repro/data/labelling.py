@@ -13,7 +13,7 @@ from repro.data.images import SUFFIXES
 from repro.data.scenes import ATTRIBUTES
 from repro.errors import InputError, naming, some_of
 from repro.files import read_text, text_of
-from repro.labels import HELD_OUT, TRAINING, is_split, unified
+from repro.labels import is_split, part_of_split, unified
 from repro.spreadsheet import read_sheet, require_filled
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ MAX_PICTURES = 500_000
 MAX_CSV_BYTES = 100_000_000
 
 _FILE_COLUMNS = "file", "filename", "file_name", "file name", "path", "image"
+_SPLIT_COLUMNS = "split", "partition", "is_train", "is_valid", "is_val", "is_test"
 
 Columns = dict[str, list[str]]
 
@@ -50,15 +51,16 @@ def name_of(path: Path) -> str:
 
 
 def _take_split(columns: Columns) -> list[bool] | None:
-    names = [name for name, column in columns.items() if name == "split" or is_split(column)]
+    names = [name for name, column in columns.items() if name in _SPLIT_COLUMNS or is_split(column)]
     if len(names) > 1:
         raise InputError(f"{' and '.join(names)} each give a split; keep one")
     if not names:
         return None
-    words = [word.casefold() for word in columns.pop(names[0])]
-    if odd := sorted(set(words) - TRAINING - HELD_OUT):
-        raise InputError(f"its split must be train, val or test, and not {some_of(odd)}")
-    return [word in HELD_OUT for word in words] if is_split(words) else None
+    words = columns.pop(names[0])
+    parts = {word: part_of_split(word) for word in set(words)}
+    if odd := sorted(word for word, part in parts.items() if part is None):
+        raise InputError(f"its {names[0]} must be train, val or test, and not {some_of(odd)}")
+    return [parts[word] == "held out" for word in words] if is_split(words) else None
 
 
 def _from_csv(text: str, folder: Path) -> tuple[list[Path], Columns]:
@@ -102,8 +104,8 @@ def _from_folder(folder: Path) -> tuple[list[Path], Columns]:
     columns: Columns = {}
     for depth in 0, 1:  # as in train/cat, or in cat/train
         level = [parts[depth] if len(parts) > depth else "" for parts in above]
-        words = {word.casefold() for word in level}
-        if not columns and (is_split(words) or (words & TRAINING and words & HELD_OUT)):
+        found = set(map(part_of_split, set(level)))
+        if not columns and (None not in found or found >= {"train", "held out"}):
             columns["split"] = [word or "(no folder)" for word in level]
             above = [parts[:depth] + parts[depth + 1 :] for parts in above]
     loose = sorted(file for file, parts in zip(files, above, strict=True) if not parts)

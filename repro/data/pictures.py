@@ -109,7 +109,9 @@ def bytes_of(source: Source, resolution: int) -> int:
 
 def cached_pictures(source: Source, resolution: int) -> Path:
     count = sum(source.world.sizes)
-    path = locations.cache("pictures") / f"v{VERSION}-{source.name}-{resolution}px.npz"
+    # Under their bare name, version 0.1 kept users' pictures that it had read as black.
+    name = f"own-{source.name}" if isinstance(source, Collected) else source.name
+    path = locations.cache("pictures") / f"v{VERSION}-{name}-at-{resolution}px.npz"
     if not path.exists():
         with locations.making(path):
             if not path.exists():

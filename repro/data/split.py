@@ -1,5 +1,9 @@
 """Which pictures train and which evaluate, and how often. It depends on no design choice."""
 
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import torch
@@ -10,8 +14,11 @@ from repro.errors import InputError, some_of
 from repro.ops.episodes import Categories
 from repro.ops.uniform import make_keys, purpose_of, uniform_reference
 
+log = logging.getLogger(__name__)
+
 TRAINING_SHARE = 0.8
 PAIR = 2  # pictures that a category must hold out, for the target to be another than the sender's
+FEWEST_GROUPINGS = 100  # of the held-out pictures, for the real one to stand out at the 1% level
 
 Rule = Literal["parity", "necessary", "none"]
 
@@ -103,6 +110,25 @@ def require_possible(world: World, rule: Rule, pairs: bool = False) -> None:
                 f'split = "necessary" could leave no two categories that differ in {name} alone; '
                 f"{advice}"
             )
+
+
+def groupings(sizes: Sequence[int]) -> float:
+    """The ways to sort pictures into nameless groups of these sizes.
+
+    >>> round(groupings([2, 2])), round(groupings([5, 5])), round(groupings([2, 3]))
+    (3, 126, 10)
+    """
+    repeats = sum(math.lgamma(1 + n) for n in [*sizes, *Counter(sizes).values()])
+    return math.exp(min(math.lgamma(1 + sum(sizes)) - repeats, 100))
+
+
+def warn_if_untestable(world: World, rule: Rule) -> None:
+    held = torch.tensor(world.sizes) - base_categories(world, rule) * _trained(world)
+    if groupings(held[held.sum(1).argmin()].tolist()) < FEWEST_GROUPINGS:
+        log.warning(
+            "So few pictures are held out that success cannot be told from luck, and no run will "
+            "count as converged. Two categories need 23 pictures each, and three need 13."
+        )
 
 
 def _trained(world: World) -> Tensor:

@@ -1,5 +1,6 @@
 """A language as the CSV that `repro analyze` reads."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
@@ -7,11 +8,15 @@ import pandas as pd
 from repro.language.corpus import Floats, Integers
 from repro.spreadsheet import csv_of
 
-FREQUENCY_COLUMNS = {"frequency", "frequencies", "freq", "occurrences"}
-MAYBE_FREQUENCIES = {"count", "counts", "n", "weight", "p", "prob", "probability", "share"}
-ROW_COLUMNS = {"id", "idx", "index", "level_0", "row"}
-
-_RESERVED = {"message", *FREQUENCY_COLUMNS, *MAYBE_FREQUENCIES, *ROW_COLUMNS}
+# What a column's name, in lower case, says of it.
+IS_FREQUENCY = re.compile(r"(freq(uency|uencies)?|occurrences)\b(?! label)\W*(\(.*\))?")
+IS_ROW_NUMBER = re.compile(r"id|idx|index|level_0|row")
+_COUNTS = r"n|num|n_obs|times|weight|p|prob(ability)?|share|(\w+_)?(counts?|freq(uency)?)"
+_LOGGED = (
+    r"trial|round|block|epoch|step|iteration|generation|chain|run|seed|participant|subject|rt|time"
+    r"|correct|success|acc(uracy)?|reward|loss|log_?prob|entropy|(message_)?length"
+)
+MAY_BE_NO_MEANING = re.compile(f"{_COUNTS}|{_LOGGED}")
 
 
 def labelled(
@@ -36,7 +41,9 @@ def language_csv(
     """
     columns: dict[str, object] = {"message": [" ".join(map(str, m)) for m in messages]}
     for name, column in meanings.items():
-        columns[f"{name} label" if name.lower() in _RESERVED else name] = column
+        patterns = re.compile("message"), IS_FREQUENCY, IS_ROW_NUMBER, MAY_BE_NO_MEANING
+        is_reserved = any(pattern.fullmatch(name.lower()) for pattern in patterns)
+        columns[f"{name} label" if is_reserved else name] = column
     if frequencies is not None:
         columns["frequency"] = frequencies
     return csv_of(pd.DataFrame(columns))

@@ -10,9 +10,9 @@ from repro.language.probes import MOST_ITEMS, Features, contexts_of, folded_prob
 def held_out_measures(items: Items, attributes: Iterable[str]) -> dict[str, float | None]:
     """They need only a record's lexicon, so older records can be given them."""
     some, found = items.within(MOST_ITEMS), dict[str, float | None]()
-    features = Features.of(some.messages)
+    features, places = Features.of(some.messages), range(some.meanings.shape[1])
     for place, name in enumerate(attributes):
-        values, contexts = some.meanings[:, place], contexts_of(some.meanings, place)
+        values, contexts = some.meanings[:, place], contexts_of(some.meanings, place, places)
         probe = folded_probe(features, values, some.counts, contexts)
         found[f"probe_{name}_cv"] = probe.accuracy if probe else None
     return found | {"mfc_chance": mfc_chance(items, {})}

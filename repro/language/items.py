@@ -9,6 +9,8 @@ import numpy as np
 from repro.language.codes import Code
 from repro.language.corpus import END, Corpus, Integers, distinct_rows
 
+_COLLAPSED = 0.75  # of the meanings; with more left, the few that met may agree by chance
+
 
 class Items(NamedTuple):
     """Scores see only this, so that counts and repeated rows cannot differ."""
@@ -48,6 +50,25 @@ class Items(NamedTuple):
     def meaning_numbers(self) -> tuple[Integers, Integers]:
         """The distinct meanings, and each item's index among them."""
         return distinct_rows(self.meanings)
+
+    def heeded(self) -> list[int]:
+        """The attributes' places, less those of any that never change a message.
+
+        Such as a trial's number, they would make repeats pass for other meanings. Two always stay.
+        """
+        numbers: dict[tuple[int, ...], int] = {}
+        which = [numbers.setdefault(message, len(numbers)) for message in self.messages]
+        kept, meanings = [*range(self.meanings.shape[1])], len(self.meaning_numbers()[0])
+        for place in kept[::-1] if len(numbers) <= _COLLAPSED * meanings else []:
+            rest = self.meanings[:, [other for other in kept if other != place]]
+            if rest.shape[1] < 2:
+                break
+            left = len(distinct_rows(rest)[0])
+            is_ignored = len(distinct_rows(np.column_stack([rest, which]))[0]) == left
+            if is_ignored and left <= _COLLAPSED * meanings:
+                kept.remove(place)
+                meanings = left
+        return kept
 
     def symbols(self) -> list[int]:
         """Those in the most items first."""

@@ -81,7 +81,7 @@ def folded_probe(
     lowest = cells[np.unique(cells[:, 0], return_index=True)[1], 1]
     lots = np.random.default_rng(0).permutation(len(lowest))
     fold_of = np.lexsort([lots, lowest]).argsort()[contexts] % FOLDS
-    right = 0
+    right, depth = 0, max(MAX_DEPTH, 2 * len(contexts_with))  # a level may split off one value
     for fold in np.unique(fold_of[kept]):
         seen, unseen = kept[fold_of[kept] != fold], kept[fold_of[kept] == fold]
         if len(seen) == 0:
@@ -90,7 +90,7 @@ def folded_probe(
         left = np.bincount(cells[np.unique(cell_of[seen]), 1], minlength=len(contexts_with))
         scales = contexts_with[values[seen]] / left[values[seen]]
         weights = counts[seen] * (scales / scales.min())
-        tree = fitted_tree(features.learnable(seen), values[seen], weights, max_depth=MAX_DEPTH)
+        tree = fitted_tree(features.learnable(seen), values[seen], weights, max_depth=depth)
         guesses = tree.predict(features.table[unseen], check_input=False)
         right += int(counts[unseen][guesses == values[unseen]].sum())
     total = int(counts[kept].sum())
@@ -100,15 +100,14 @@ def folded_probe(
     return Probe(right / total, baseline, bool(right / total > baseline + luck))
 
 
-def contexts_of(meanings: Integers, attribute: int) -> Integers:
-    """Numbers the combinations of the other attributes.
+def contexts_of(meanings: Integers, attribute: int, heeded: Sequence[int]) -> Integers:
+    """Numbers the combinations of the other attributes that are heeded.
 
     Meanings that differ only in the probed one must share a fold: if they share a message too,
     a tree that saw one would always miss the other, and score far below chance.
     """
-    others = meanings.copy()
-    others[:, attribute] = 0
-    return distinct_rows(others)[1]
+    others = [place for place in heeded if place != attribute]
+    return distinct_rows(meanings[:, others])[1] if others else np.zeros(len(meanings), np.int64)
 
 
 def in_sample_probes(corpus: Corpus) -> list[float]:

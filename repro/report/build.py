@@ -44,7 +44,7 @@ def write_report(folders: Sequence[Path], out: Path) -> list[Section]:
     studies: dict[str, list[Store]] = {}
     for folder in folders:
         if not (stores := stores_in(folder)):
-            raise InputError(f"there are no records in {folder}")
+            raise InputError(f"there are no records in {folder}/records, or in {folder}/*/records")
         for store in stores:
             studies.setdefault(store.folder.resolve().name, []).append(store)
     sections = [section_of(*study) for study in sorted(studies.items())]

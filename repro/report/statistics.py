@@ -17,6 +17,7 @@ PERMUTATIONS = 100_000
 
 _TAIL = 0.025
 _ROUNDING = 1e-12
+_FEWEST_TIED = 6  # seeds; by the sign test, fewer can agree exactly by chance
 
 
 class Estimate(NamedTuple):
@@ -28,6 +29,8 @@ class Estimate(NamedTuple):
     high: float | None = None
     p: float | None = None
     without: Mapping[object, float] = {}  # the value without each seed
+    is_ratio: bool = False
+    is_all_or_none: bool = False  # a ratio, in which each seed's runs all went one way
 
 
 def mean(values: ArrayLike, seeds: ArrayLike) -> Estimate:
@@ -42,7 +45,9 @@ def mean(values: ArrayLike, seeds: ArrayLike) -> Estimate:
     if len(counts) < 2:
         return Estimate(n, float(totals.sum() / n) if n else None)
     without = (totals.sum() - totals) / (n - counts)
-    return _jackknifed(n, float(totals.sum() / n), without.to_dict(), len(counts))
+    found = _jackknifed(n, float(totals.sum() / n), without.to_dict(), len(counts))
+    is_tied = np.ptp(totals / counts) <= _ROUNDING and len(counts) < _FEWEST_TIED
+    return found._replace(low=None, high=None) if is_tied else found
 
 
 def mean_of_independent(values: ArrayLike) -> Estimate:
@@ -63,7 +68,9 @@ def ratio(succeeded: ArrayLike, seeds: ArrayLike) -> Estimate:
     wins, losses = found.value * trials, (1 - found.value) * trials
     low = float(stats.beta.ppf(_TAIL, wins, losses + 1)) if wins else 0.0
     high = float(stats.beta.isf(_TAIL, wins + 1, losses)) if losses else 1.0
-    return found._replace(low=low, high=high)
+    shares = _defined(succeeded, seeds).groupby(level=0).mean()
+    is_all_or_none = bool(shares.isin([0, 1]).all())
+    return found._replace(low=low, high=high, is_ratio=True, is_all_or_none=is_all_or_none)
 
 
 def rank_correlation(first: ArrayLike, second: ArrayLike, seeds: ArrayLike) -> Estimate:
@@ -97,9 +104,14 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
         seed: first.without.get(seed, first.value) - second.without.get(seed, second.value)
         for seed in {**first.without, **second.without}
     }
-    if _error([*without.values()]) > _ROUNDING:
-        return _jackknifed(n, value, without, min(len(first.without), len(second.without)))
-    # Seeds that all agree, as when every run converges, show no spread. Each side still has one.
+    is_coarse = first.is_all_or_none and second.is_all_or_none
+    if _error([*without.values()]) > _ROUNDING and not is_coarse:
+        seeds, most = (
+            min(len(first.without), len(second.without)),
+            1 if first.is_ratio else math.inf,
+        )
+        return _jackknifed(n, value, without, seeds, most)
+    # Student's interval needs seeds that vary by degrees. Each side's own still holds.
     below = math.hypot(first.value - first.low, second.high - second.value)
     above = math.hypot(first.high - first.value, second.value - second.low)
     return Estimate(n, value, value - below, value + above, None, without)
@@ -108,16 +120,16 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
 def pitman(first: "pd.Series[float]", second: "pd.Series[float]") -> Estimate:
     """The difference of two means, indexed by seed, with its two-sided permutation p-value.
 
-    A seed's two sides swap together. It is exact up to 100,000 arrangements, and then seeded.
+    Only seeds on both sides count, and their sides swap together.
+    It is exact up to 100,000 arrangements, and then seeded.
 
     >>> pitman(pd.Series([4, 5, 7]), pd.Series([1, 2, 4]))[:5]
     (6, 3.0, None, None, 0.25)
     """
     a, b = first.dropna(), second.dropna()
-    if a.empty or b.empty:
-        return Estimate(len(a) + len(b))
-    found = Estimate(len(a) + len(b), round(float(a.mean() - b.mean()), 12))
     gaps = (a.groupby(level=0).mean() - b.groupby(level=0).mean()).dropna()
+    a, b = a[a.index.isin(gaps.index)], b[b.index.isin(gaps.index)]
+    found = Estimate(len(a) + len(b), round(float(a.mean() - b.mean()), 12) if len(a) else None)
     if len(gaps) < 2:
         return found
     result = stats.permutation_test(
@@ -126,9 +138,11 @@ def pitman(first: "pd.Series[float]", second: "pd.Series[float]") -> Estimate:
     return found._replace(p=float(result.pvalue))
 
 
-def _jackknifed(n: int, value: float, without: Mapping[object, float], seeds: int) -> Estimate:
+def _jackknifed(
+    n: int, value: float, without: Mapping[object, float], seeds: int, most: float = math.inf
+) -> Estimate:
     half = float(stats.t.isf(_TAIL, seeds - 1)) * _error([*without.values()])
-    return Estimate(n, value, value - half, value + half, None, without)
+    return Estimate(n, value, max(value - half, -most), min(value + half, most), None, without)
 
 
 def _error(left_out: list[float]) -> float:

@@ -116,12 +116,14 @@ class Assignment:
             return study
         roster = read_roster(store)
         there = [*map(read_record, store.record_paths()[:1]), *([roster.example] if roster else [])]
-        for edition in study, *study.earlier.values():
-            if not difference([*there, edition.design(edition.runs[0])]):
-                if edition is not study:
-                    log.info("%s carries on with the settings that it began with.", store.folder)
-                return replace(edition, earlier={})
-        return study
+        editions = study, *study.earlier.values()
+        fitting = [e for e in editions if not difference([*there, e.design(e.runs[0])])]
+        if not fitting and store.record_paths():  # then the refusal names what really differs
+            own = set(there[0].settings.items())
+            return min(editions, key=lambda e: len(own - e.design(e.runs[0]).settings.items()))
+        if fitting and fitting[0] is not study:
+            log.info("%s carries on with the settings that it began with.", store.folder)
+        return replace(fitting[0], earlier={}) if fitting else study
 
     def _warn_of_missing_messages(self, study: Study) -> None:
         if not (first := self.messages_every):

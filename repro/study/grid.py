@@ -105,10 +105,10 @@ def _require_effects(
     """What was asked for must be able to change something."""
     # --set may take away what one of the file's settings or rules is for, which is no mistake.
     chosen = typed & dict(cells[0]).keys() or {*config.settings, *config.varied}
-    first, *others = (cell.unused() for cell in cells)
-    for name in sorted(set(first).intersection(*others)):
+    unused = [cell.unused() for cell in cells]
+    for name in sorted(set(unused[0]).intersection(*unused)):
         values = {getattr(cell, name) for cell in cells}
-        problem = f"{name} has no effect with {first[name]}"
+        problem = f"{name} has no effect with {' or '.join(dict.fromkeys(u[name] for u in unused))}"
         if len(values) > 1:
             raise InputError(f"{problem}, so its runs would all be alike")
         usual = type(cells[0]).model_fields[name].default, profile.settings.get(name)

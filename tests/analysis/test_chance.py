@@ -75,6 +75,16 @@ def test_the_p_values_of_abbreviation_are_uniform():
         assert kstest([getattr(s, name) for s in found], "uniform").pvalue > 0.01
 
 
+def test_a_column_that_only_numbers_the_repeats_gives_no_structure():
+    numbered = np.column_stack([MEANINGS.repeat(5, 0), np.tile(range(5), len(MEANINGS))])
+    found = []
+    for rng in map(np.random.default_rng, range(LANGUAGES // 2)):
+        messages = rng.integers(1, 9, (len(MEANINGS), 5))
+        found.append(score(messages.repeat(5, 0), numbered, end_mark=None))
+    assert kstest([s.topsim_p for s in found], "uniform").pvalue > 0.01
+    assert_about_zero([s.probes["attribute1"] - 1 / 2 for s in found])
+
+
 def test_continuous_meanings_have_a_uniform_p_value_too():
     found = []
     for rng in map(np.random.default_rng, range(LANGUAGES)):

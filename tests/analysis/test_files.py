@@ -105,7 +105,15 @@ def test_frequencies_as_they_are_written(tmp_path, cells):
         ("message\n1.0 3.0 0.0\n2.0 0.0 0.0", "give --end-mark 0, or none"),
         ("message,a\n1,x\n2,NA", "line 3 has no a: NA marks a missing value"),
         ("message,a\n1,c0\n2,C0", "a has both C0 and c0"),
-        ("message,a,count\n1,x,3\n2,y,5", "count could be an attribute, or how often"),
+        ("message,a,count\n1,x,3\n2,y,5", "count may be no part of a meaning: choose"),
+        ("message,a,correct\n1,x,True\n2,y,False", "correct may be no part"),
+        ("message,a\n1,x\nNA,y", "line 3 has no message"),
+        ("message\n1 5 -1\n2 -1 -1", "give --end-mark -1"),
+        ("message\na <eos>\na b <eos>", "give --end-mark <eos>"),
+        ("message\n1. 0. 2.\n2. 1. 0.\n0. 3. 3.\n3. 0. 1.", "give --end-mark 0"),
+        ("message;frequency\n1;12.000\n2;3.500", "could be thousands"),
+        ("message,frequency\na,3\nb,2\n,5", "line 4 could be a total or an empty message"),
+        ("message,a\n1,.1\n2,.2\n3,.3\n4,#DIV/0!\n5,.5\n6,.6", "line 5: a is '#DIV/0!'"),
         ("message\0", "it is not text"),
         ("[1]\n[2,", "line 2 is not one JSON array"),
         ("0\t1\t0 1\n1\t2\t1 0 2\n2\t2\t3", "give --end-mark"),
@@ -157,7 +165,7 @@ def test_a_log_that_states_its_frequencies_is_believed(tmp_path):
 
 
 def test_guarding_against_formulas_does_not_change_a_language(tmp_path):
-    language = read(tmp_path, "message,a\n-1 -1,=x\n1 -1,+y")
+    language = read(tmp_path, "message,a\n-2 -2,=x\n1 -2,+y")
     again = read(tmp_path, output.as_csv(language))
     assert (again.messages, again.attributes) == ([(1, 1), (2, 1)], {"a": ["=x", "+y"]})
 
@@ -200,6 +208,8 @@ def test_a_zero_that_may_be_a_symbol_is_asked_about(tmp_path):
     found = analyze(path, end_mark="none")
     assert (found.distinct, found.mean_length, found.posdis) == (9, 2, 1)
     assert analyze(path, end_mark="0").distinct == 7
+    with pytest.raises(InputError, match="it may be a symbol"):
+        analyze(saved_interaction(tmp_path, message=meanings + torch.tensor([1, 0])))
 
 
 def test_a_pipe_is_read_whole_and_links_and_pipes_are_written_through(tmp_path):

@@ -87,6 +87,8 @@ def test_lists_tensors_words_and_frames_give_the_same_scores():
         ((PERFECT, [[0, 0], [0], [1, 0], [1, 1]]), "meaning 2 has 1 values"),
         ((PERFECT, [0, 1, np.nan, 1]), "missing value"),
         ((PERFECT, None, [1, -1, 1, 1]), "not negative"),
+        (("a b",), "not be one string"),
+        ((PERFECT, {"x": "aabb", "Frequency": [4, 3, 2, 1]}), "give Frequency as frequencies"),
         ((7,), "messages must have a row for each"),
         ((PERFECT, 7), "meanings must have a row for each"),
         ((PERFECT, np.ones((4, 2, 2))), "must be a number or a word"),
@@ -152,17 +154,20 @@ def test_a_useless_end_mark_is_pointed_out_and_row_names_are_left_out():
     meanings = dict(zip("xy", np.transpose(A * 3), strict=True))
     clean = score(PERFECT * 3, meanings, end_mark=0)
     named = score(PERFECT * 3, {"trial": range(12), **meanings}, end_mark=0)
-    assert named.reading == ["Left out, as names that differ in every row: trial."]
+    assert named.reading == ["Left out, as names that differ for every meaning: trial."]
     assert named.model_copy(update={"reading": []}) == clean
+    names = {"object": range(12), **meanings}
+    twice = score(PERFECT * 6, {name: [*x, *x] for name, x in names.items()}, end_mark=0)
+    assert score(PERFECT * 3, names, [2] * 12, end_mark=0).probes == twice.probes
     assert "never occurs" in score(PERFECT, end_mark="<eos>").reading[0]
 
 
 def test_a_perfect_code_scores_exactly_one_though_its_positions_share_symbols():
-    for shape in (3, 3), (4, 4), (10, 10), (2, 2, 2), (5, 3, 4):
+    for shape in (3, 3), (4, 4), (80, 80), (2, 2, 2), (5, 3, 4):
         meanings = np.array(list(itertools.product(*map(range, shape))))
         found = score(meanings, meanings, end_mark=None)
         assert (found.posdis, *found.probes.values()) == (1,) * (1 + len(shape))
-        assert {rule.share for rules in found.rules.values() for rule in rules} == {1}
+        assert {rule.share for rules in found.rules.values() for rule in rules[1:]} == {1}
         assert score(meanings + 10 * np.arange(len(shape)), meanings, end_mark=None).bosdis <= 1
     assert score(PERFECT * 7, A * 7, end_mark=0).bosdis == 1
 

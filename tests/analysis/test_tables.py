@@ -40,6 +40,14 @@ SAVED = {
     "pandas twice": table(",Unnamed: 0,message,a,b", lambda i, m, c, s: f"{i},{i},{m},{c},{s}"),
     "ids": table("message,id,a,b", lambda i, m, c, s: f"{m},{i},{c},{s}"),
     "names": table("message,object,a,b", lambda i, m, c, s: f"{m},thing{i},{c},{s}"),
+    "labels": table("message,label,a,b", lambda i, m, c, s: f"{m},{c}-{s},{c},{s}"),
+    "dummies": table(
+        "message,a0,a1,a2,a3,b",
+        lambda i, m, c, s: ",".join(map(str, [m, *(c == k for k in range(4)), s])),
+    ),
+    "totals first": table(
+        "message,a,b,Freq.\nTotal messages,,,16\nMean,,,1", lambda i, m, c, s: f"{m},{c},{s},1"
+    ),
     "a split": table(
         "message,a,b,set", lambda i, m, c, s: f"{m},{c},{s},{'test' if i % 5 else 'train'}"
     ),
@@ -57,6 +65,15 @@ SAVED = {
 @pytest.mark.parametrize("how", SAVED)
 def test_it_scores_as_the_clean_one(tmp_path, how):
     assert scores(tmp_path, SAVED[how]) == (16, 2, pytest.approx(1), 1, [1, 1])
+
+
+def test_the_attributes_can_be_chosen(tmp_path):
+    (tmp_path / "file").write_text(
+        table("message,A,b,count", lambda i, m, c, s: f"{m},{c},{s},{i % 3}")
+    )
+    assert analyze(tmp_path / "file", meanings=["A", "b"]).probes == {"a": 1, "b": 1}
+    with pytest.raises(InputError, match="no 'c' among a, b, count"):
+        analyze(tmp_path / "file", meanings=["c"])
 
 
 def test_a_word_is_no_total_unless_it_is_the_sum(tmp_path):

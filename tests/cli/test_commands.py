@@ -117,8 +117,8 @@ def test_without_a_compiler_the_reference_trains_and_says_so_once(tmp_path):
     environment = {"CXX": "no-such-compiler", "REPRO_CACHE": str(tmp_path / "cache")}
     refused = repro(*command, "--backend", "native", **environment)
     assert refused.returncode == 2
-    (line,) = refused.stderr.splitlines()
-    assert "no C++ compiler" in line
+    assert "Traceback" not in refused.stderr
+    assert refused.stderr.splitlines()[-1].startswith("error: no C++ compiler")
 
     done = repro(*command, **environment)
     assert done.stderr.count("no C++ compiler") == 1

@@ -1,4 +1,7 @@
 import shutil
+import struct
+import zlib
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -169,6 +172,7 @@ def test_a_scene_has_one_name_in_a_trial_and_in_the_full_set():
     [
         (np.array([[0, 4095]], np.uint16), "png", "a sixteenth of its levels"),
         (np.array([[0, 255]], np.uint16), "png", "a sixteenth of its levels"),
+        (np.array([[32_000, 33_000]], np.uint16), "png", "a sixteenth of its levels"),
         (np.array([[0, 255]], np.int32), "tif", "a sixteenth of its levels"),
         (np.array([[[0, 0, 0, 0], [255] * 4]], np.uint8), "png", "blank when laid on white"),
     ],
@@ -177,6 +181,18 @@ def test_a_picture_that_would_lose_its_content_is_refused(tmp_path, pixels, suff
     Image.fromarray(pixels).save(tmp_path / f"a.{suffix}")
     with pytest.raises(InputError, match=message):
         read_image(tmp_path / f"a.{suffix}", 2)
+
+
+@pytest.mark.parametrize(("top", "is_read"), [(255, False), (65_535, True)])
+def test_deep_colour_is_held_to_the_same_rule(tmp_path, top, is_read):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    header, row = struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0), struct.pack(">B3H", 0, top, 0, 0)
+    chunks = map(chunk, [b"IHDR" + header, b"IDAT" + zlib.compress(row), b"IEND"])
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    with nullcontext() if is_read else pytest.raises(InputError, match="a sixteenth"):
+        assert read_image(tmp_path / "a.png", 1).tolist() == [[[255, 0, 0]]]
 
 
 @pytest.mark.parametrize("suffix", ["avif", "webp", "tif", "gif", "jpg"])

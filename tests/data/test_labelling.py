@@ -43,7 +43,13 @@ def assert_is_the_users_split(found, files):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["{part}/{animal}/{n}.png", "{animal}/{part}/{n}.png", "{part}/{n}_{animal}.png"]
+    "pattern",
+    [
+        "{part}/{animal}/{n}.png",
+        "{animal}/{part}/{n}.png",
+        "{part}/{n}_{animal}.png",
+        "seg_{part}/{animal}/{n}.png",
+    ],
 )
 def test_folders_give_the_classes_and_the_users_split(tmp_path, pattern):
     files = lay_out(tmp_path, pattern)

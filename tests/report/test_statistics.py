@@ -1,6 +1,7 @@
+import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
 from repro.report import statistics
 from repro.report.statistics import Estimate
@@ -25,6 +26,23 @@ def test_a_ratio_has_the_exact_interval_and_a_trial_for_each_seed():
         (0.75, *exact)
     )
     assert statistics.ratio([0] * 28, [0] * 28) == Estimate(28, 0)
+
+
+def test_few_seeds_that_tie_give_no_interval():
+    assert statistics.mean([1] * 5, range(5)).low is None
+    assert statistics.mean([1] * 6, range(6)).low == 1
+
+
+@pytest.mark.parametrize("seeds", [5, 10, 20])
+@pytest.mark.parametrize("rate", [0.2, 0.5, 0.8, 0.9])
+def test_a_difference_of_ratios_covers_when_one_side_always_converges(seeds, rate):
+    always, covered = statistics.ratio([1] * seeds, range(seeds)), 0
+    for wins in range(seeds + 1):
+        other = statistics.ratio(np.arange(seeds) < wins, range(seeds))
+        _, _, low, high, *_ = statistics.difference(always, other)
+        assert -1 <= low < high <= 1
+        covered += binom.pmf(wins, seeds, rate) * (low <= 1 - rate <= high)
+    assert covered >= 0.95
 
 
 def test_a_rank_correlation_is_no_surer_for_repeating_its_seeds():

@@ -16,7 +16,7 @@ def zipf_record(seed=0, study="zipf", profile="paper", metrics=None, **settings)
     base = made_up(seed, {}, profile, study, failed=metrics is None)
     sizes = {"n_inputs": 1000, "alphabet": 40, "max_len": 30, "distribution": "power"}
     settings = {"agents": "standard", "success_accuracy": 0.97, **sizes, **settings}
-    outcome = {"metrics": metrics or {}, "epochs": {"accuracy": [], "l_token": []}}
+    outcome = {"metrics": metrics or {}, "epochs": {}}
     return base.model_copy(
         update={
             "id": "-".join(map(str, [seed, *settings.values()])),
@@ -62,7 +62,7 @@ def world(sign):
             "max_len": 30,
             "optimal_l_token": 2.29,
             "converged": "no"
-            if agents == ("penalty" if sign > 0 else "standard") and run > 4
+            if agents == ("penalty" if sign > 0 else "standard") and run > 7
             else "yes",
             "l_token": 16 + sign * (l_token - 16) + run / 100,
             "l_type": 16 + sign * (l_token - 16 + (-1 if agents == "standard" else 1)),

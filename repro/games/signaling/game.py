@@ -1,5 +1,6 @@
 """A sender describes a picture, and a receiver picks another of its category."""
 
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from torch import Tensor
 from repro.agents import Affine, Choose, Compare, Draw, Receiver, Sender, SlowCopy
 from repro.data import pictures
 from repro.data.labelling import name_of
-from repro.data.split import require_possible
+from repro.data.split import require_possible, warn_if_untestable
 from repro.files import path_from
 from repro.games.signaling import adversary
 from repro.games.signaling.encoders import encoder_for
@@ -20,6 +21,8 @@ from repro.games.signaling.pretraining import Pretraining, pretraining_settings
 from repro.games.signaling.settings import DESIGN, SignalingSettings
 from repro.language.corpus import Corpus
 from repro.train import Evaluation, Game, Need, RMSProp
+
+log = logging.getLogger(__name__)
 
 AGENTS = "sender", "receiver"
 
@@ -59,11 +62,11 @@ class Signaling(Game):
         originals = shown[..., 0].contiguous()
         message = self.sender(originals, draw("symbols"), keep_policy=self.slow is not None)
         scores = self.receiver(message, shown[..., 1:].contiguous())
-        log: dict[str, Tensor] = self.objective(message, self.point(scores, draw("pointing"), 2))
+        found: dict[str, Tensor] = self.objective(message, self.point(scores, draw("pointing"), 2))
         if self.slow is not None:
             slow = self.slow(originals, given=message.symbols, keep_policy=True)
-            log["loss"] = log["loss"] + s.kl_weight * divergence(message.policy, slow.policy)
-        return log
+            found["loss"] = found["loss"] + s.kl_weight * divergence(message.policy, slow.policy)
+        return found
 
     def evaluate(self, draw: Draw) -> Evaluation:
         """Its episodes also teach the adversary."""
@@ -119,7 +122,9 @@ class Signaling(Game):
         found: dict[str, dict[str, object]] = {"": {}}
         for written in dict.fromkeys(cell.pictures for cell in cells if cell.pictures):
             path = path_from(folder_of("pictures"), written).resolve()
-            name = f"{name_of(path)}@{pictures.Collected.read(path).name}"
+            collected = pictures.Collected.read(path)
+            log.info("%s has %s", path, collected.world.description)
+            name = f"{name_of(path)}@{collected.name}"
             found[written] = {"pictures": name, "pictures_path": str(path)}
         version = {"pictures_version": pictures.VERSION}
         cells = [cell.model_copy(update=found[cell.pictures] | version) for cell in cells]
@@ -127,5 +132,7 @@ class Signaling(Game):
             pictures.bytes_of(s.source, s.resolution)
             if s.pictures:
                 require_possible(s.source.world, s.split, s.distinct_target)
+                if s.distinct_target:
+                    warn_if_untestable(s.source.world, s.split)
                 pictures.cached_pictures(s.source, s.resolution)  # which names unreadable files
         return cells

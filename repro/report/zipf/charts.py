@@ -130,7 +130,8 @@ def _paths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
     for name, color, records, *_ in lines:
         for record in records:
             x, y = (
-                np.array(record.outcome.epochs[m], dtype=float) for m in ("accuracy", "l_token")
+                np.array(record.outcome.epochs.get(m, []), dtype=float)
+                for m in ("accuracy", "l_token")
             )
             panel.plot(x, y, color=color, lw=0.7, alpha=0.35)
             panel.plot(x[-1:], y[-1:], "o", color=color, markersize=4, label=name, zorder=3)

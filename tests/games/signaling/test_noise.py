@@ -31,21 +31,33 @@ evaluation_episodes = 1024
 """
 
 
-def write_noise(folder, categories, each):
+def write_noise(folder, categories, each, tint=0):
     rng = np.random.default_rng(0)
     for category, number in np.ndindex(categories, each):
         path = folder / "noise" / f"kind{category}" / f"{number}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(rng.integers(256, size=(16, 16, 3), dtype=np.uint8)).save(path)
+        pixels = rng.integers(256 - tint, size=(16, 16, 3), dtype=np.uint8)
+        pixels[..., category % 3] += tint
+        Image.fromarray(pixels).save(path)
     return write_study(folder, STUDY)
 
 
-@pytest.mark.parametrize(("categories", "each"), [(2, 10), (8, 10)])
+@pytest.mark.parametrize(("categories", "each"), [(2, 25), (8, 10)])
 def test_agents_that_learn_noise_by_heart_do_not_converge(engine, tmp_path, categories, each):
     runs = run_study(write_noise(tmp_path, categories, each), tmp_path / "out")
     assert runs["train_ce"].max() > 0.8
     assert not runs["converged"].any()
     assert runs["probe_class_cv"].mean() == pytest.approx(1 / categories, abs=0.2)
+
+
+@pytest.mark.parametrize(("each", "converges"), [(23, True), (22, False)])
+def test_real_categories_pass_their_luck_unless_too_few_are_held_out(
+    engine, tmp_path, caplog, each, converges
+):
+    runs = run_study(write_noise(tmp_path, 2, each, tint=150), tmp_path / "out", {"seeds": 2})
+    assert runs["ce"].min() > 0.95
+    assert runs["converged"].tolist() == [converges] * 2
+    assert ("cannot be told from luck" in caplog.text) != converges
 
 
 def test_one_held_out_picture_is_refused(tmp_path):
