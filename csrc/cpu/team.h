@@ -28,6 +28,7 @@ class Team {
   }
 
   static REPRO_INLINE void prefetch(const void* line) { __builtin_prefetch(line, 0, 2); }
+  static REPRO_INLINE void prefetch_near(const void* line) { __builtin_prefetch(line); }
 
   void expect(const float* start, const float* end) {
     aids_.upcoming = {reinterpret_cast<const char*>(start), reinterpret_cast<const char*>(end)};

@@ -60,6 +60,7 @@ class Team {
   }
 
   static REPRO_SHARED_FN void prefetch(const void*) {}
+  static REPRO_SHARED_FN void prefetch_near(const void*) {}
   __device__ void expect(const float*, const float*) const {}
 
   template <class Body>

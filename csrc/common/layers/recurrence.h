@@ -15,6 +15,7 @@ class Recurrence {
   using Math = typename Team::Math;
   // Steps with few nodes wait for others, to make the weights' gradient one deep product.
   static constexpr int kFewestWaiting = 128;
+  static constexpr int kRowsAhead = 2;  // of the tape, which is fetched before it is read
 
   const RecurrenceShape s;
   const CellSizes cell_;
@@ -113,7 +114,9 @@ class Recurrence {
     const Matrix d_table{d_table_.start(team, part), table_.stride};
     int last = s.max_len - 1;
     while (last >= 0 && size(last) == 0) --last;
-    clear(team, d_h.data, size(last) * d_h.stride), clear(team, d_c.data, size(last) * d_h.stride);
+    // Each step leaves its own rows zero again, for the step that they serve next.
+    const Matrix sums[] = {d_h, d_c, d_parent_h_, d_parent_c_};
+    for (const Matrix& sum : sums) clear(team, sum.data, count_ * sum.stride);
     int waiting = 0;  // the last rows of `d_sums_`
     for (int t = last; t >= 0; --t) {
       if (t > 0) team.expect(kept_(first(t - 2)), kept_(first(t - 1)));
@@ -194,14 +197,17 @@ class Recurrence {
                  d_before_c = d_parent_c_;
     const Matrix d_sums = d_sums_.from(row), d_feds = d_fed_.from(row);
     const int64_t H = this->H;
-    clear(team, d_before_h.data, size(t - 1) * d_h.stride);
-    if (Cell::kHasC) clear(team, d_before_c.data, size(t - 1) * d_h.stride);
     team.for_each(count, H, [=](int i, auto lanes) {
       Vec gate[Cell::kKept], d_sum[Cell::kGates], d_fed[Cell::kGates];
       State<Vec> before{Vec{}, Vec{}}, after = before, d{lanes.load(d_h(i)), Vec{}};
-      for (int g = 0; g < Cell::kKept; ++g) gate[g] = lanes.load(kept(i) + g * H);
+      for (int g = 0; g < Cell::kKept; ++g) {
+        gate[g] = lanes.load(kept(i) + g * H);
+        Team::prefetch_near(kept(i + kRowsAhead) + g * H + lanes.column);
+      }
       if (!Cell::kAdditive) before.h = lanes.load(h(parent[i]));
       if (Cell::kHasC) {
+        Team::prefetch_near(c(parent[i] + kRowsAhead) + lanes.column);
+        Team::prefetch_near(h(start + i + kRowsAhead) + lanes.column);
         before.c = lanes.load(c(parent[i])), after.h = lanes.load(h(start + i));
         d.c = lanes.load(d_c(i));
       }
@@ -210,6 +216,8 @@ class Recurrence {
         lanes.store(d_sums(i) + g * H, d_sum[g]);
         if (!Cell::kAdditive) lanes.store(d_feds(i) + g * H, d_fed[g]);
       }
+      lanes.store(d_h(i), Vec{});
+      if (Cell::kHasC) lanes.store(d_c(i), Vec{});
       if (!to_parents) return;
       if (!Cell::kAdditive) lanes.add(d_before_h(parent[i] - first_parent), d.h);
       if (Cell::kHasC) lanes.add(d_before_c(parent[i] - first_parent), d.c);
