@@ -31,12 +31,13 @@ struct Math {
 #endif
   }
 
-  // Both give every lane the result.
+  // Both give every lane the result. A total may be of lanes that are kApart apart.
+  template <int kApart = 1>
   static REPRO_INLINE Vec total(Vec v) {
-    return across<kLanes / 2>(v, [](Vec a, Vec b) { return a + b; });
+    return across<kLanes / 2, kApart>(v, [](Vec a, Vec b) { return a + b; });
   }
   static REPRO_INLINE Vec largest(Vec v) {
-    return across<kLanes / 2>(v, [](Vec a, Vec b) { return at_least(a, b); });
+    return across<kLanes / 2, 1>(v, [](Vec a, Vec b) { return at_least(a, b); });
   }
 
   static REPRO_INLINE Vec sqrt(Vec x) {
@@ -88,10 +89,10 @@ struct Math {
     return ((high * f + 2.4016445e-1f) * f + 6.9315131e-1f) * f + 1.0f;
   }
 
-  template <int kDistance, class Combine>
+  template <int kDistance, int kApart, class Combine>
   static REPRO_INLINE Vec across(Vec v, Combine combine) {
     v = combine(v, exchanged<kDistance>(v, std::make_index_sequence<kLanes>{}));
-    if constexpr (kDistance > 1) return across<kDistance / 2>(v, combine);
+    if constexpr (kDistance > kApart) return across<kDistance / 2, kApart>(v, combine);
     return v;
   }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cpu/formats.h"
+#include "cpu/math.h"
 
 namespace repro::cpu::REPRO_ISA {
 namespace {
@@ -135,24 +136,73 @@ REPRO_INLINE Vec words_of(const T* row, Lanes low, Lanes high) {
   }
 }
 
-template <class Format, class RowAt>
-REPRO_INLINE void pack_along(RowAt row_at, int rows, int depth, float* packing) {
+template <int kFrom, size_t... kLane>
+REPRO_INLINE Vec zipped(Vec a, Vec b, std::index_sequence<kLane...>) {
+  return Vec{(kLane % 2 ? b : a)[kFrom + kLane / 2]...};
+}
+
+// A few columns past the last whole vector would each cost as much as that vector. Where the sum
+// is deep they are taken as dot products instead, while the rows are packed.
+struct Fringe {
+  int first, columns;
+  int64_t stride;  // in words, from one column to the next
+  float* words;
+
+  template <class Format>
+  static Fringe of(const Operand& operand) {
+    const int64_t words = groups_of(operand.depth, Format::kDepth);
+    const int rest = operand.columns % kLanes;
+    const int columns = kLanes >= 8 && words >= 4 * kLanes && rest <= kLanes / 4 ? rest : 0;
+    const int first = operand.columns - columns;
+    return {first, columns, round_up(words, kLanes), operand.data + first * words};
+  }
+
+  int padded() const { return round_up(columns, 2); }
+};
+
+// The totals of 2 or 4 vectors, in the first lanes.
+template <int kCount>
+REPRO_INLINE Vec totals_of(const Vec (&sums)[kCount]) {
+  const auto halved = [](Vec a, Vec b) {
+    constexpr auto kAll = std::make_index_sequence<kLanes>{};
+    return zipped<0>(a, b, kAll) + zipped<kLanes / 2>(a, b, kAll);
+  };
+  if constexpr (kCount == 2) {
+    return Math::total<2>(halved(sums[0], sums[1]));
+  } else {
+    return Math::total<4>(halved(halved(sums[0], sums[2]), halved(sums[1], sums[3])));
+  }
+}
+
+// Calls finish(row, its products with kDots columns of the fringe).
+template <class Format, int kDots, class RowAt, class Finish>
+REPRO_INLINE void pack_along(RowAt row_at, int rows, int depth, float* packing, const float* fringe,
+                             int64_t stride, Finish finish) {
   constexpr int kStep = kLanes * Format::kDepth;
   const int whole = depth / kStep * kStep;
   const auto each_row = [&](auto end_of) {
     for (int i = 0; i < rows; ++i) {
       const auto* row = row_at(i);
-      float* to = packing + i * kRowWords;
-      for (int k = 0; k < whole; k += kStep, to += kLanes) {
-        store(to, words_of<Format>(row + k, Lanes<true>{0}, Lanes<true>{kLanes}));
+      Vec dots[kDots ? kDots : 1] = {};
+      int word = 0;
+      const auto put = [&, to = packing + i * kRowWords](Vec words) {
+        store(to + word, words);
+        for (int c = 0; c < kDots; ++c) {
+          dots[c] = Format::multiply_add(dots[c], words, load(fringe + c * stride + word));
+        }
+        word += kLanes;
+      };
+      for (int k = 0; k < whole; k += kStep) {
+        put(words_of<Format>(row + k, Lanes<true>{0}, Lanes<true>{kLanes}));
       }
-      end_of(row + whole, to);
+      end_of(row + whole, put);
+      if constexpr (kDots > 0) finish(i, totals_of(dots));
     }
   };
   const int rest = depth - whole;
-  if (rest == 0) return each_row([](auto, float*) {});
-  each_row([ends = next_lanes(rest)](auto row, float* to) {
-    store(to, words_of<Format>(row, ends.first, ends.second));
+  if (rest == 0) return each_row([](auto, auto) {});
+  each_row([ends = next_lanes(rest)](auto row, auto put) {
+    put(words_of<Format>(row, ends.first, ends.second));
   });
 }
 
@@ -178,11 +228,6 @@ REPRO_INLINE void pack_across(RowAt row_at, int depth, int columns, float* to, i
   if (k < depth) pack_row([&](auto lanes) { return Format::woven(lanes.load(row_at(k)), Vec{}); });
 }
 
-template <int kFrom, size_t... kLane>
-REPRO_INLINE Vec zipped(Vec a, Vec b, std::index_sequence<kLane...>) {
-  return Vec{(kLane % 2 ? b : a)[kFrom + kLane / 2]...};
-}
-
 // Zipping the two halves of the rows, once for each bit of a lane's number, transposes them.
 REPRO_INLINE void transpose(Vec (&square)[kLanes]) {
   constexpr auto kAll = std::make_index_sequence<kLanes>{};
@@ -199,11 +244,24 @@ REPRO_INLINE void transpose(Vec (&square)[kLanes]) {
   }
 }
 
-// A prepared operand is its panels end to end, each as [words, vectors].
+// A prepared operand is its panels end to end, each as [words, vectors]; then its fringe.
 template <class Format>
 void prepare(const Operand& operand, const float* values, bool transposed) {
   const int64_t depth = operand.depth, words = groups_of(depth, Format::kDepth);
-  for_each_panel(operand.columns, [&](int64_t first, int columns) {
+  const Fringe fringe = Fringe::of<Format>(operand);
+  for (int c = 0; c < fringe.padded(); ++c) {
+    const int64_t column = fringe.first + std::min(c, fringe.columns - 1);
+    for (int64_t word = 0; word < words; word += kLanes) {
+      float terms[kLanes * Format::kDepth] = {};
+      for (int64_t j = 0, k = word * Format::kDepth; j < kLanes * Format::kDepth && k < depth;
+           ++j, ++k) {
+        terms[j] = values[transposed ? column * depth + k : k * operand.columns + column];
+      }
+      store(fringe.words + c * fringe.stride + word,
+            words_of<Format>(terms, Lanes<true>{0}, Lanes<true>{kLanes}));
+    }
+  }
+  for_each_panel(fringe.first, [&](int64_t first, int columns) {
     float* packed = operand.data + first * words;
     const int64_t width = round_up(columns, kLanes);
     if (!transposed) {
@@ -237,12 +295,23 @@ void multiply(int rows, const T* const* left, const Operand& right, const float*
               float* const* out, Aids& aids) {
   float* packing = aids.packing;
   const int64_t all_words = groups_of(right.depth, Format::kDepth);
+  const Fringe fringe = Fringe::of<Format>(right);
   const int at_once = round_up(groups_of(all_words, groups_of(all_words, kBlockWords)), kLanes);
   for (int64_t done = 0; done < all_words; done += at_once, start = out) {
     const int words = lesser(at_once, all_words - done), from = done * Format::kDepth;
     const int depth = std::min(words * Format::kDepth, right.depth - from);
-    pack_along<FormatOf<Format, T>>([=](int i) { return left[i] + from; }, rows, depth, packing);
-    for_each_panel(right.columns, [&](int first, int columns) {
+    const auto pack = [&](auto dots) {
+      pack_along<FormatOf<Format, T>, dots>(
+          [=](int i) { return left[i] + from; }, rows, depth, packing, fringe.words + done,
+          fringe.stride,
+          [=, lanes = Lanes<false>{fringe.first, fringe.columns}](int i, Vec products) {
+            lanes.store(out[i], start[i] ? products + lanes.load(start[i]) : products);
+          });
+    };
+    fringe.columns == 0   ? pack(std::integral_constant<int, 0>{})
+    : fringe.columns <= 2 ? pack(std::integral_constant<int, 2>{})
+                          : pack(std::integral_constant<int, 4>{});
+    for_each_panel(fringe.first, [&](int first, int columns) {
       const float* packed = right.data + first * all_words + done * round_up(columns, kLanes);
       any_panel<Format, false>(packing, packed, words, rows,
                                {start, out, first, columns, &aids.upcoming});

@@ -64,6 +64,13 @@ def test_a_batch_of_several_parts_agrees(device, results, precision):
     assert_agrees(results, Sizes(2, 1100, 1, 300, 5, precision=precision), device)
 
 
+@EACH_PRECISION
+@pytest.mark.parametrize(("inputs", "outputs"), [(129, 1), (258, 146), (131, 276), (700, 19)])
+def test_a_deep_map_with_a_few_odd_columns_agrees(device, inputs, outputs, precision):
+    sizes = SMALL._replace(hidden=inputs, alphabet=outputs, precision=precision)
+    assert_agrees(mapped, sizes, device)
+
+
 @BACKENDS
 def test_bfloat16_rounds_operands_to_nearest_even_and_no_sum(device, backend):
     p = Problem(Sizes(1, 1, 1, 3, 1, precision="bfloat16"), device)
