@@ -1,5 +1,6 @@
 """Decision trees that read an attribute from a message."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ FOLDS = 5
 ANYWHERE = -1
 MOST_ITEMS, MOST_SYMBOLS, MOST_PLACED, MOST_VALUES = 10_000, 256, 1024, 256
 
+_DENSE = 0.03  # with more of its entries filled, a table is fitted sooner as an array
 _Z = 1.645  # one-sided, at 5%
 
 
@@ -126,6 +128,8 @@ def in_sample_probes(corpus: Corpus) -> list[float]:
 def fitted_tree(
     table: sparse.csr_matrix | Integers, values: Integers, counts: Integers | Floats, **limits: int
 ) -> DecisionTreeClassifier:
+    if isinstance(table, sparse.csr_matrix) and table.nnz > _DENSE * math.prod(table.shape):
+        table = table.toarray()
     unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
     with unchecked, warnings.catch_warnings():
         # scikit-learn takes an attribute with many values for a mistake.
