@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
@@ -26,14 +27,14 @@ _SHORTEST_WORD = 3  # letters; with fewer, as in A and a, case may be the point
 
 
 def unified(name: str, labels: list[str]) -> list[str]:
-    """With one spelling for each number, and for each word.
+    """With one spelling, the commonest, for each number and each word.
 
-    >>> unified("x", ["Cat", "2", "cat", "2.0", "02"])
-    ['Cat', '2', 'Cat', '2', '02']
+    >>> unified("x", ["CAT", "2", "cat", "cat", "2.0", "02"])
+    ['cat', '2', 'cat', 'cat', '2', '02']
     """
     spellings: dict[str, str] = {}
     chosen = {}
-    for label in sorted(set(labels), key=lambda label: (len(label), label)):
+    for label, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0])):
         composed = unicodedata.normalize("NFC", label)
         first = chosen[label] = spellings.setdefault(as_whole(composed).casefold(), label)
         differs_in_case = as_whole(composed) != as_whole(unicodedata.normalize("NFC", first))
