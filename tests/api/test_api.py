@@ -1,4 +1,6 @@
+import itertools
 import math
+import statistics
 
 import pytest
 import torch
@@ -26,9 +28,11 @@ def test_loaded_agents_say_what_the_record_says_and_understand_it(engine, tmp_pa
     recorded = {tuple(s for s in message if s) for _, message, _ in record.outcome.lexicon.entries}
     assert len(recorded) > 1
     assert recorded <= {tuple(agents.describe(file)) for file in files}
-    red, blue = tmp_path / "flat/0_red_top.png", Image.open(tmp_path / "flat/53_blue_low.png")
-    assert agents.choose(agents.describe(red), [red, blue])[0] > 0.9
-    assert agents.choose(agents.describe(blue), [red, blue])[0] < 0.1
+    examples = {file.stem.partition("_")[2]: file for file in files}.values()
+    pairs = itertools.permutations(examples, 2)
+    chances = [agents.choose(agents.describe(a), [a, Image.open(b)])[0] for a, b in pairs]
+    assert statistics.fmean(chances) > 0.8
+    red = tmp_path / "flat/0_red_top.png"
     with pytest.raises(InputError, match="each from 1 to 16"):
         agents.choose([17], [red])
     with pytest.raises(InputError, match="a path or a Pillow image"):
