@@ -30,7 +30,7 @@ UNSAID_AT_FIRST: dict[str, dict[str, Value]] = {
         "distinct_target": False,
         "pictures_version": 1,
     },
-    "zipf": {"precision": "float32"},
+    "zipf": {"precision": "float32", "input_baseline": 0.0},
 }
 
 

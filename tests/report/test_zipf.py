@@ -44,7 +44,7 @@ def test_trained_codes_meet_only_their_own_table_and_only_at_full_size(study, pr
         zipf_record(3, metrics={"accuracy": 1, "l_token": 5}, alphabet=10),
     ]
     found = compare(results_of(records).runs, study, profile)
-    assert len(found) == 27
+    assert len(found) == 29
     standard = [c for c in found if (c.setup, c.metric) == ("standard, a = 40", "l_token")]
     assert len(standard) == 2
     for c in standard:

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from repro.agents import Baseline, Classify, Draw, Guess, Message, Receiver
+from repro.agents import Baseline, Classify, Draw, Guess, Message, Part, Receiver
 from repro.games.zipf import untrained
 from repro.games.zipf.informativeness import informative_symbols, summarise
+from repro.games.zipf.input_baseline import InputBaseline
 from repro.games.zipf.settings import IMPATIENT, LAZY, ZipfSettings
 from repro.language import codes
 from repro.language.abbreviation import randomisation_test
@@ -26,7 +27,9 @@ class Zipf(Game):
         self.listener = Receiver(
             head, s.alphabet, s.listener_hidden, embedding=s.listener_embedding
         )
-        self.baseline = Baseline(window=None)
+        self.baseline: Part = Baseline(window=None)
+        if s.input_baseline:
+            self.baseline = InputBaseline(s.n_inputs, s.batch_size, s.input_baseline)
 
         shares = np.array([codes.frequencies(s.n_inputs, kind) for kind in s.distribution])
         self.frequencies = torch.from_numpy(shares)
@@ -42,14 +45,15 @@ class Zipf(Game):
         uniforms = draw("episodes").uniform(self.s.batch_size)
         inputs = torch.searchsorted(self.boundaries, uniforms, right=True)
         message = self.speaker(inputs, draw("symbols"))
-        return self.objective(message, self.listener(message, inputs))
+        return self.objective(message, self.listener(message, inputs), inputs)
 
-    def objective(self, message: Message, guess: Guess) -> dict[str, Tensor]:
+    def objective(self, message: Message, guess: Guess, inputs: Tensor) -> dict[str, Tensor]:
         lengths, cost = message.lengths.float(), guess.cross_entropy.detach()
         if self.alphas is not None:
             cost = cost + self.alphas.gather(1, guess.correct.sum(1, keepdim=True)) * lengths
         entropy = message.entropy / lengths
-        loss = guess.cross_entropy + self.baseline(cost) * message.log_prob
+        advantage = self.baseline(cost, inputs) if self.s.input_baseline else self.baseline(cost)
+        loss = guess.cross_entropy + advantage * message.log_prob
         loss = loss - self.s.speaker_entropy * entropy
         if self.impatient:
             loss = loss - self.s.listener_entropy * guess.entropy

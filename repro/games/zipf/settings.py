@@ -51,6 +51,7 @@ class ZipfSettings(Channel, Settings):
     precision: Literal["float32", "bfloat16"] = "float32"
     speaker_entropy: PerRun[Cost] = 2.0
     listener_entropy: PerRun[Cost] = 0.1
+    input_baseline: float = Field(default=0.0, ge=0, le=1)
     stop_accuracy: PerRun[float] = Field(default=1.0, ge=0, le=1)
     success_accuracy: PerRun[float] = Field(default=0.97, ge=0, lt=1)
 

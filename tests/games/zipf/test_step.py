@@ -21,6 +21,7 @@ IMPATIENT = [
 ]
 SHAPES = [
     {},
+    {"input_baseline": 0.2},
     {"n_inputs": 2, "alphabet": 3, "max_len": 2, "speaker_hidden": 1, "listener_embedding": 1},
     {"n_inputs": 131, "alphabet": 40, "max_len": 12, "listener_hidden": 70, "batch_size": 67},
 ]
@@ -44,11 +45,20 @@ def test_the_native_step_is_the_references(device, shape, kinds):
         assert_close(state(ours), state(reference))
 
 
-@pytest.mark.parametrize("agents", ["penalty", "impatient"])
-def test_the_mean_gradient_is_that_of_the_expected_cost(engine, agents):
+def test_an_inputs_baseline_moves_toward_its_own_costs_after_use(engine):
+    baseline = cohort_of([small_run(n_inputs=3, input_baseline=0.5)], engine).game.baseline
+    baseline.costs.fill_(1)
+    assert baseline(torch.tensor([[3.0, 5, 9]]), torch.tensor([[0, 2, 2]])).tolist() == [[2, 4, 8]]
+    assert baseline.costs.tolist() == [[2, 1, 1 + 0.75 * 6]]
+
+
+@pytest.mark.parametrize(
+    ("agents", "rate"), [("penalty", 0.0), ("impatient", 0.0), ("penalty", 0.2)]
+)
+def test_the_mean_gradient_is_that_of_the_expected_cost(engine, agents, rate):
     game = {"n_inputs": 3, "alphabet": 3, "max_len": 3, "speaker_hidden": 3, "listener_hidden": 3}
-    no_bonus = {"speaker_entropy": 0.0, "listener_entropy": 0.0}
-    cohort = cohort_of([small_run(**game, **no_bonus, agents=agents, batch_size=8192)], engine)
+    training = {"speaker_entropy": 0.0, "listener_entropy": 0.0, "input_baseline": rate}
+    cohort = cohort_of([small_run(**game, **training, agents=agents, batch_size=8192)], engine)
     speaker, listener = cohort.game.speaker, cohort.game.listener
     speaker.flat.data.mul_(2)
     listener.flat.data.mul_(2)
@@ -83,6 +93,8 @@ def test_the_loss_worked_by_hand(engine, agents, alpha, bonus):
     message = Message(None, four(3), four(-2.0), four(1.5))
     guess = Guess(four(0.7), four(0.2), None, torch.tensor([[True, True, True, False]]))
     expected = 0.7 - 2 * (0.3 + 3 * alpha) - 2 * 0.5 - bonus * 0.2
-    assert game.objective(message, guess)["loss"].tolist() == [pytest.approx([expected] * 4)]
+    assert game.objective(message, guess, guess.choice)["loss"].tolist() == [
+        pytest.approx([expected] * 4)
+    ]
     if game.alphas is not None:
         assert game.alphas[0, 3].item() == pytest.approx(alpha, rel=1e-6, abs=0)
