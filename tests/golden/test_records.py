@@ -5,7 +5,11 @@ from repro.study.config import shipped_studies
 from repro.study.grid import load_study
 from tests.golden.test_signaling import ROOT
 
-STUDIES = {"compact": shipped_studies("compact"), "examples": [*ROOT.glob("configs/example-*")]}
+STUDIES = {
+    "compact": shipped_studies("compact"),
+    "compact-0.2": shipped_studies("compact"),
+    "examples": [*ROOT.glob("configs/example-*")],
+}
 
 
 @pytest.mark.parametrize("folder", STUDIES)

@@ -92,6 +92,15 @@ def test_a_small_change_to_training_would_show(records, engine, change):
     assert steps_that_agree(records, engine.device, **change).min() < 3
 
 
+def test_todays_profile_retrains_as_its_records_say(device):
+    """bfloat16 turns a difference in the last bit into a large one, so runs part sooner."""
+    records = Store(ROOT / "results/compact-0.2/signaling").records()
+    assert steps_that_agree(records, device).median() >= 2
+    assert steps_that_agree(records, device, learning_rate=1.1e-4).median() < 2
+    page = " ".join((ROOT / "docs/results.md").read_text().split())
+    assert tally(list(verdicts_of(records).values()), "compact") in page
+
+
 def test_the_docs_give_each_claims_verdict(records):
     studies = records, Store(RESULTS / "signaling-lr").records()
     claims = [claim for study in studies for claim in claims_of(results_of(study))]
