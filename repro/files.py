@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from charset_normalizer import from_bytes
+from filelock import FileLock
 
 from repro.errors import InputError, ReproError, naming
 
@@ -94,6 +95,21 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode(errors="backslashreplace"))  # a file's name may be any bytes
+
+
+@contextmanager
+def locked(path: Path, remedy: str = "") -> Iterator[None]:
+    """Waits for the lock at `path`. The operating system frees it when a process is killed."""
+    lock = FileLock(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except OSError as error:
+        raise InputError(f"cannot write to {path.parent}: {error.strerror}{remedy}") from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def as_path(given: object) -> Path:

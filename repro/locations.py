@@ -1,13 +1,11 @@
 """Where bundled files and caches live."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from repro.errors import InputError
+
+CACHE_REMEDY = "; set REPRO_CACHE"
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -25,22 +23,5 @@ def cache(name: str) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"cannot make {folder}: {error.strerror}; set REPRO_CACHE") from error
+        raise InputError(f"cannot make {folder}: {error.strerror}{CACHE_REMEDY}") from error
     return folder
-
-
-@contextmanager
-def making(cached: Path) -> Iterator[None]:
-    """Holds the right to write it. The operating system frees that when a process is killed."""
-    lock = FileLock(cached.with_suffix(".lock"))
-    try:
-        cached.parent.mkdir(exist_ok=True)
-        lock.acquire()
-    except OSError as error:
-        raise InputError(
-            f"cannot write to {cached.parent}: {error.strerror}; set REPRO_CACHE"
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()

@@ -17,7 +17,7 @@ from repro.data.raycast import render
 from repro.data.scenes import ATTRIBUTES, draw_scenes, meanings_of
 from repro.data.world import World
 from repro.errors import InputError, ReproError, some_of
-from repro.files import atomic_write
+from repro.files import atomic_write, locked
 from repro.ops.backend import one_thread
 
 log = logging.getLogger(__name__)
@@ -113,7 +113,7 @@ def cached_pictures(source: Source, resolution: int) -> Path:
     name = f"own-{source.name}" if isinstance(source, Collected) else source.name
     path = locations.cache("pictures") / f"v{VERSION}-{name}-at-{resolution}px.npz"
     if not path.exists():
-        with locations.making(path):
+        with locked(path.with_suffix(".lock"), locations.CACHE_REMEDY):
             if not path.exists():
                 log.info("Preparing %d pictures at %d px, once.", count, resolution)
                 pictures = source.make(resolution)

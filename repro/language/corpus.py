@@ -1,5 +1,6 @@
 """Messages with their meanings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -66,6 +67,10 @@ class Corpus:
         """As a record's lexicon has them: a meaning, a message and a count."""
         items, counts = self.distinct()
         return list(zip(items.meanings.tolist(), items.lists(), counts.tolist(), strict=True))
+
+
+def without_end_marks(messages: Iterable[Iterable[int]]) -> list[tuple[int, ...]]:
+    return [tuple(symbol for symbol in message if symbol != END) for message in messages]
 
 
 def distinct_rows(rows: Integers) -> tuple[Integers, Integers]:

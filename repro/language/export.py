@@ -17,6 +17,7 @@ _LOGGED = (
     r"|correct|success|acc(uracy)?|reward|loss|log_?prob|entropy|(message_)?length"
 )
 MAY_BE_NO_MEANING = re.compile(f"{_COUNTS}|{_LOGGED}")
+_RESERVED = re.compile("message"), IS_FREQUENCY, IS_ROW_NUMBER, MAY_BE_NO_MEANING
 
 
 def labelled(
@@ -41,8 +42,7 @@ def language_csv(
     """
     columns: dict[str, object] = {"message": [" ".join(map(str, m)) for m in messages]}
     for name, column in meanings.items():
-        patterns = re.compile("message"), IS_FREQUENCY, IS_ROW_NUMBER, MAY_BE_NO_MEANING
-        is_reserved = any(pattern.fullmatch(name.lower()) for pattern in patterns)
+        is_reserved = any(pattern.fullmatch(name.lower()) for pattern in _RESERVED)
         columns[f"{name} label" if is_reserved else name] = column
     if frequencies is not None:
         columns["frequency"] = frequencies

@@ -1,13 +1,12 @@
 """A corpus with each pair of message and meaning once, and how often it occurs."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from repro.language.codes import Code
-from repro.language.corpus import END, Corpus, Integers, distinct_rows
+from repro.language.corpus import Corpus, Integers, distinct_rows, without_end_marks
 
 _COLLAPSED = 0.75  # of the meanings; with more left, the few that met may agree by chance
 
@@ -25,19 +24,17 @@ class Items(NamedTuple):
         >>> Items.of([(1,), (2,), (1,)], np.array([[0], [1], [0]])).counts.tolist()
         [2, 1]
         """
-        numbers: dict[tuple[int, ...], int] = {}
-        which = [numbers.setdefault(message, len(numbers)) for message in messages]
+        distinct, which = _numbered(messages)
         rows, item = distinct_rows(np.column_stack([which, meanings]))
         totals = np.bincount(item, counts).astype(np.int64)
-        rows, distinct = rows[totals > 0], list(numbers)
+        rows = rows[totals > 0]
         return cls([distinct[number] for number in rows[:, 0]], rows[:, 1:], totals[totals > 0])
 
     @classmethod
     def of_entries(cls, entries: Sequence[tuple[list[int], list[int], int]]) -> "Items":
         """From a record's lexicon."""
         meanings, messages, counts = zip(*entries, strict=True)
-        code = [tuple(symbol for symbol in message if symbol != END) for message in messages]
-        return cls.of(code, np.array(meanings), np.array(counts))
+        return cls.of(without_end_marks(messages), np.array(meanings), np.array(counts))
 
     @classmethod
     def of_corpus(cls, corpus: Corpus) -> "Items":
@@ -56,10 +53,9 @@ class Items(NamedTuple):
 
         Such as a trial's number, they would make repeats pass for other meanings. Two always stay.
         """
-        numbers: dict[tuple[int, ...], int] = {}
-        which = [numbers.setdefault(message, len(numbers)) for message in self.messages]
+        distinct, which = _numbered(self.messages)
         kept, meanings = [*range(self.meanings.shape[1])], len(self.meaning_numbers()[0])
-        for place in kept[::-1] if len(numbers) <= _COLLAPSED * meanings else []:
+        for place in kept[::-1] if len(distinct) <= _COLLAPSED * meanings else []:
             rest = self.meanings[:, [other for other in kept if other != place]]
             if rest.shape[1] < 2:
                 break
@@ -70,9 +66,8 @@ class Items(NamedTuple):
                 meanings = left
         return kept
 
-    def symbols(self) -> list[int]:
-        """Those in the most items first."""
-        return [s for s, _ in Counter(s for m in self.messages for s in m).most_common()]
+    def symbols(self) -> set[int]:
+        return {symbol for message in self.messages for symbol in message}
 
     def within(self, most: int) -> "Items":
         """All, if there are at most that many items; else a sample of that many rows."""
@@ -92,3 +87,10 @@ class Items(NamedTuple):
         return [
             m for m, count in zip(self.messages, self.counts, strict=True) for _ in range(count)
         ]
+
+
+def _numbered(messages: Code) -> tuple[Code, list[int]]:
+    """The distinct messages as they first appear, and each one's index among them."""
+    numbers: dict[tuple[int, ...], int] = {}
+    which = [numbers.setdefault(message, len(numbers)) for message in messages]
+    return list(numbers), which

@@ -20,7 +20,7 @@ import torch
 
 from repro import extras, locations
 from repro.errors import InputError
-from repro.files import atomic_write, digest, write_text
+from repro.files import atomic_write, digest, locked, write_text
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def build(parts: Sequence[Unit]) -> Path:
         return library
 
     recipe, folder = _ninja_file(parts, locations.bundled("csrc")), library.parent
-    with locations.making(library):
+    with locked(library.with_suffix(".lock"), locations.CACHE_REMEDY):
         if not _is_whole(library):
             log.info("Compiling the kernels, once; this takes about half a minute.")
             # A killed build's compilers may still be writing, so each attempt has its own folder.

@@ -1,10 +1,9 @@
 """The runs that a study's folder has been asked for, which other commands must fit in with."""
 
-import re
 import shlex
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +11,11 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from repro.errors import InputError, ReproError
-from repro.files import write_text
+from repro.files import locked, write_text
 from repro.records.record import Design, read_record
 from repro.records.store import Store, difference, require_one_profile, stores_in
+
+_DERIVED = {"pictures", "pictures_version"}  # as they are recorded, --set cannot give them
 
 
 class Planned(NamedTuple):
@@ -37,7 +38,7 @@ def read_roster(store: Store) -> Roster | None:
 
 def enrol(store: Store, example: Design, runs: dict[str, Planned]) -> None:
     """Other settings may take over a folder only if nothing in it is finished or running."""
-    with _locked(store):
+    with _locked(store.folder):
         require_fit(store, [*store.records(), example])
         before = read_roster(store)
         if before and (store.claimed() or not difference([before.example, example])):
@@ -49,7 +50,7 @@ def enrol(store: Store, example: Design, runs: dict[str, Planned]) -> None:
 
 def confirm(store: Store, design: Design) -> None:
     """Call it with the run claimed: from then on nobody can take the folder over."""
-    with _locked(store):
+    with _locked(store.folder):
         roster = read_roster(store)
         require_fit(store, [roster.example, design] if roster else [])
 
@@ -58,19 +59,18 @@ def require_fit(store: Store, designs: Sequence[Design]) -> None:
     if mismatch := difference(designs):
         there, ours = designs[0], designs[-1]
         axes = {axis for design in designs for axis in design.axes}
-        options = [
-            shlex.join(["--set", f"{key}={value}"])
+        changed = {
+            key: value
             for key, value in there.settings.items()
             if key not in axes and ours.settings.get(key, value) != value
-        ]
-        is_settable = there.game == ours.game and not any(
-            re.search(r" .?pictures(_version)?=", o) for o in options
-        )
+        }
+        remedy = ""
+        if changed and there.game == ours.game and _DERIVED.isdisjoint(changed):
+            options = (shlex.join(["--set", f"{key}={value}"]) for key, value in changed.items())
+            remedy = f" To carry on with those, give {' '.join(options)}"
         raise InputError(
             f"these runs cannot join those in {store.folder}: {mismatch}. "
-            "Choose another --out, or another name for the study."
-            + f" To carry on with those, give {' '.join(options)}"
-            * bool(options and is_settable)
+            f"Choose another --out, or another name for the study.{remedy}"
         )
 
 
@@ -82,7 +82,7 @@ def _path(store: Store) -> Path:
 def occupying(out: Path, profiles: Mapping[str, str]) -> Iterator[None]:
     """Refuses an output folder that has, or is being given, the runs of another profile."""
     with ExitStack() as held:
-        with _locked(Store(out)):
+        with _locked(out):
             there = (read_record(store.record_paths()[0]) for store in stores_in(out))
             found = {f"{record.study}, in {out},": record.profile for record in there}
             for mark in out.glob(".commands/*"):
@@ -100,15 +100,5 @@ def occupying(out: Path, profiles: Mapping[str, str]) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _locked(store: Store) -> Iterator[None]:
-    lock = FileLock(store.folder / ".lock")
-    try:
-        store.folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except OSError as error:
-        raise InputError(f"cannot write to {store.folder}: {error.strerror}") from error
-    try:
-        yield
-    finally:
-        lock.release()
+def _locked(folder: Path) -> AbstractContextManager[None]:
+    return locked(folder / ".lock")

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from repro.agents import Message
-from repro.language.corpus import END, Corpus
+from repro.language.corpus import Corpus, without_end_marks
 from repro.records.record import Lexicon
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def messages_csv(evaluation: "Evaluation", run: int) -> str | None:
     if evaluation.meanings is not None:
         columns = labelled(_labels(evaluation, corpus), corpus.meanings.tolist())
     shares = None if evaluation.frequencies is None else evaluation.frequencies[run].cpu().numpy()
-    return language_csv(_without_end_marks(corpus), columns, shares)
+    return language_csv(without_end_marks(corpus.lists()), columns, shares)
 
 
 def _labels(evaluation: "Evaluation", corpus: Corpus) -> dict[str, list[str]]:
@@ -63,7 +63,3 @@ def _labels(evaluation: "Evaluation", corpus: Corpus) -> dict[str, list[str]]:
         return {name: list(map(str, labels)) for name, labels in evaluation.attributes.items()}
     largest = enumerate(corpus.meanings.max(0), start=1)
     return {f"attribute{place}": list(map(str, range(top + 1))) for place, top in largest}
-
-
-def _without_end_marks(corpus: Corpus) -> list[tuple[int, ...]]:
-    return [tuple(symbol for symbol in message if symbol != END) for message in corpus.lists()]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
 from repro import locations
 from repro.data.pictures import Rendered, cached_pictures
@@ -86,7 +87,7 @@ def test_a_cache_that_cannot_be_written_to_names_the_remedy(monkeypatch, tmp_pat
         raise OSError(errno.EROFS, "Read-only file system")
 
     monkeypatch.setenv("REPRO_CACHE", str(tmp_path))
-    monkeypatch.setattr(locations.FileLock, "acquire", refuse)
+    monkeypatch.setattr(FileLock, "acquire", refuse)
     for make in lambda: build.build(build.units()), lambda: cached_pictures(Rendered(5), 8):
         with pytest.raises(InputError, match="Read-only file system; set REPRO_CACHE"):
             make()

@@ -8,7 +8,7 @@ from repro.agents import Categories, Draw, Receiver, Sender
 from repro.data.split import FEWEST_GROUPINGS, groupings
 from repro.games.signaling.evaluation import draw_episodes
 from repro.games.signaling.settings import SignalingSettings
-from repro.language.corpus import END
+from repro.language.corpus import without_end_marks
 from repro.language.probes import MOST_ITEMS, Features, folded_probe
 from repro.stopping import heed_stop
 
@@ -35,7 +35,7 @@ def measure_by_picture(
         found["ce_luck"] = 1 if luck is None else _with_margin(luck, s.evaluation_episodes)
     if len(world.attributes) == 1:
         rows = zip(message.symbols[0].tolist(), message.lengths[0].tolist(), strict=True)
-        code = [tuple(x for x in symbols[:length] if x != END) for symbols, length in rows]
+        code = without_end_marks(symbols[:length] for symbols, length in rows)
         alone = np.ones(len(values), dtype=np.int64), np.arange(len(values))
         probe = folded_probe(Features.of(code), values.cpu().numpy(), *alone)
         found[f"probe_{next(iter(world.attributes))}_cv"] = probe.accuracy if probe else None

@@ -129,8 +129,8 @@ class SignalingSettings(EncoderSettings):
             "your own pictures": self.pictures and "pictures_per_category",
         }
         found = {name: why for why, names in unused_with.items() for name in (names or "").split()}
-        world = self.source.world
-        if world.trained is not None or len(world.attributes) == 1:
+        world = self.source.world if self.pictures else None
+        if world and (world.trained is not None or len(world.attributes) == 1):
             found["split"] = "these pictures, which have one attribute or their own split"
         return found
 
