@@ -6,6 +6,7 @@ from repro.errors import InputError
 
 # Each extra, with the modules that show it is installed, and what it is for.
 EXTRAS = {
+    "embed": (["timm", "torchvision"], "repro data embed"),
     "slurm": (["submitit"], "--executor slurm"),
     "tensorboard": (["tensorboard"], "--tensorboard"),
     "vpython": (["vpython", "playwright"], "--backend vpython"),

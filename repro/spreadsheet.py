@@ -30,10 +30,15 @@ class Sheet(NamedTuple):
         return Sheet(columns, [self.lines[row] for row in rows], self.delimiter)
 
 
-def read_sheet(text: str, keys: Collection[str], most_rows: int) -> Sheet | None:
-    """The table under the first row that names one of `keys`, or None if no row does."""
+def read_sheet(text: str, keys: Collection[str] | None, most_rows: int) -> Sheet | None:
+    """The table under the first row that names one of `keys`, or None if no row does.
+
+    Without keys it is the first row of several cells, or if there is none, of one.
+    """
     headers = filter(None, (_find_header(text, delimiter, keys) for delimiter in _DELIMITERS))
     found = min(headers, key=lambda header: (header[0], -len(header[2])), default=None)
+    if found is None and keys is None and text.strip():
+        return read_sheet(text, [next(c[0] for _, c in _rows(text, ",") if c).lower()], most_rows)
     if found is None:
         return None
     header_line, delimiter, names = found
@@ -65,7 +70,7 @@ def read_sheet(text: str, keys: Collection[str], most_rows: int) -> Sheet | None
 
     columns = {}
     for place, (name, column) in enumerate(zip(names, zip(*rows, strict=True), strict=True)):
-        if name and not _UNNAMED.fullmatch(name) and (any(column) or name in keys):
+        if name and not _UNNAMED.fullmatch(name) and (any(column) or name in (keys or ())):
             columns[name] = list(column)
         elif any(column) and (columns or not all(map(str.isdecimal, column))):  # row numbers
             raise InputError(f"column {place + 1} has values and no name")
@@ -106,12 +111,13 @@ def _as_typed(cell: str) -> str:
 
 
 def _find_header(
-    text: str, delimiter: str, keys: Collection[str]
+    text: str, delimiter: str, keys: Collection[str] | None
 ) -> tuple[int, str, list[str]] | None:
     try:
         for line, cells in itertools.islice(_rows(text, delimiter), _ROWS_ABOVE_THE_HEADER):
             names = [cell.lower() for cell in cells]
-            if any(name in keys for name in names):
+            is_wide = sum(map(bool, names)) > 1 and not names[0].startswith("# ")
+            if is_wide if keys is None else any(name in keys for name in names):
                 return line, delimiter, names
     except InputError:
         pass  # it is no table with this delimiter

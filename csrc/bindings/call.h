@@ -101,6 +101,17 @@ class Call {
     return integer(shape[axis]);
   }
 
+  // From `values`, each attribute's number of them. They must add up to `total`.
+  Attributes attributes(int64_t total) const {
+    const py::tuple values = py::reinterpret_borrow<py::object>(find("values"));
+    Attributes found{in_range(values.size(), "the number of attributes", 1, kMaxAttributes), {}};
+    for (int k = 0; k < found.count; ++k) {
+      found.first[k + 1] = found.first[k] + in_range(integer(values[k]), "values", 1, kMaxWidth);
+    }
+    if (found.first[found.count] != total) refuse("values", "fit the other sizes");
+    return found;
+  }
+
   template <class T>
   const T* read(const char* name, Shape shape) {
     const py::handle tensor = checked<T>(name, shape);

@@ -81,22 +81,12 @@ class LayerCall : public Call {
         int(embedding.rows),
         embedding.offset,
         affine("input.weight", "input.bias"),
-        recurrent};
+        recurrent,
+        has("mixtures") || has("d_mixtures")};
     const int gates = sizes_of(s.cell).gates * s.hidden;
     require(s.input.inputs == embedding.columns && s.input.outputs == gates, "input.weight");
     require(recurrent.outputs == gates, "w_hh");
     return s;
-  }
-
-  // From `values`, each attribute's number of them. They must add up to `total`.
-  Attributes attributes(int64_t total) const {
-    const py::tuple values = py::reinterpret_borrow<py::object>(find("values"));
-    Attributes found{in_range(values.size(), "the number of attributes", 1, kMaxAttributes), {}};
-    for (int k = 0; k < found.count; ++k) {
-      found.first[k + 1] = found.first[k] + in_range(integer(values[k]), "values", 1, kMaxWidth);
-    }
-    require(found.first[found.count] == total, "values");
-    return found;
   }
 
   static void require(bool fits, const char* name) {

@@ -2,6 +2,8 @@
 // fill is the backward pass of the same op.
 #pragma once
 
+#include <cmath>
+
 #include "bindings/layer.h"
 #include "common/philox.h"
 
@@ -98,7 +100,8 @@ inline py::object send(const py::kwargs& arguments) {
   c.require(!a.to_h.outputs || a.to_h.outputs == H, "to_h.weight");
   c.require(!a.to_c.outputs || (has_c && a.to_c.outputs == H && a.to_c.inputs == a.to_h.inputs),
             "to_c.weight");
-  a.force_end = c.flag("force_end");
+  a.force_end = c.flag("force_end"), a.never_end = c.flag("never_end");
+  a.by_step = c.flag("by_step");
   if (c.has("values")) {
     a.attributes = c.attributes(a.to_h.inputs);
     a.objects = c.read<int64_t>("inputs", {R, B, a.attributes.count});
@@ -106,17 +109,26 @@ inline py::object send(const py::kwargs& arguments) {
     a.width = a.to_h.outputs ? a.to_h.inputs : has_c && c.size("inputs", 3, 2) == 2 * H ? 2 * H : H;
     a.x = c.read<float>("inputs", {R, B, a.width});
   }
-  if (c.backward) {
-    a.d_log_prob = c.read_if<float>("d_log_prob", {R, B});
-    a.d_entropy = c.read_if<float>("d_entropy", {R, B});
+  const Shape each_message{R, B}, each_step{R, B, T}, sums = a.by_step ? each_step : each_message;
+  a.d_x = c.write_if<float>("d_inputs", {R, B, a.width});
+  if (a.recurrence.mixed) {
+    a.temperature = c.read<float>("temperature", {R, 1});
+    if (c.backward) {
+      a.d_mixtures = c.read<float>("d_mixtures", {R, B, T, V});
+    } else {
+      a.uniforms = c.read<float>("uniforms", {R, B, T, V}), a.hard = c.flag("hard");
+      a.mixtures = c.write<float>("mixtures", {R, B, T, V});
+    }
+  } else if (c.backward) {
+    a.d_log_prob = c.read_if<float>("d_log_prob", sums);
+    a.d_entropy = c.read_if<float>("d_entropy", sums);
     a.d_policy = c.read_if<float>("d_policy", {R, B, T, V});
-    a.d_x = c.write_if<float>("d_inputs", {R, B, a.width});
   } else {
     a.uniforms = c.read_if<float>("uniforms", {R, B, T});
     a.given = c.read_if<int64_t>("given", {R, B, T});
     a.symbols = c.write<int64_t>("symbols", {R, B, T}),
     a.lengths = c.write<int64_t>("lengths", {R, B});
-    a.log_prob = c.write<float>("log_prob", {R, B}), a.entropy = c.write<float>("entropy", {R, B});
+    a.log_prob = c.write<float>("log_prob", sums), a.entropy = c.write<float>("entropy", sums);
     a.policy = c.write_if<float>("policy", {R, B, T, V});
   }
   return c.run(a);
@@ -125,13 +137,21 @@ inline py::object send(const py::kwargs& arguments) {
 inline py::object receive(const py::kwargs& arguments) {
   LayerCall c(arguments);
   ReceiveArgs a{};
-  a.recurrence = c.recurrence(c.size("symbols", 3, 2), false);
-  const int64_t R = c.runs, B = c.size("symbols", 3, 1);
+  const bool mixed = c.has("mixtures");
+  const auto size = [&](int axis) { return c.size(mixed ? "mixtures" : "symbols", 3 + mixed, axis); };
+  a.recurrence = c.recurrence(size(2), false);
+  const int64_t R = c.runs, B = size(1), V = a.recurrence.alphabet;
   const int64_t T = a.recurrence.max_len, H = a.recurrence.hidden;
   a.work = c.work(B, products_of(a.recurrence));
   a.weights = c.weights();
   a.every_position = c.flag("every_position") && !c.has("candidates");
-  a.symbols = c.read<int64_t>("symbols", {R, B, T}), a.lengths = c.read<int64_t>("lengths", {R, B});
+  if (a.recurrence.mixed) {
+    a.mixtures = c.read<float>("mixtures", {R, B, T, V});
+    a.d_mixtures = c.write_if<float>("d_mixtures", {R, B, T, V});
+  } else {
+    a.symbols = c.read<int64_t>("symbols", {R, B, T});
+    a.lengths = c.read<int64_t>("lengths", {R, B});
+  }
   const auto result = [&](Shape shape) {
     c.backward ? void(a.d_result = c.read<float>("d_result", shape))
                : void(a.result = c.write<float>("result", shape));
@@ -166,29 +186,77 @@ inline py::object choose(const py::kwargs& arguments) {
   Call c(arguments, "policy", 3);
   ChooseArgs a{};
   const int64_t R = c.runs, B = in_range(c.size("policy", 3, 1), "the batch size", 1, kMaxBatch);
-  const int64_t V = a.options = in_range(c.size("policy", 3, 2), "the options", 1, kMaxWidth);
+  const int64_t V = in_range(c.size("policy", 3, 2), "the options", 1, kMaxWidth);
+  a.attributes = c.attributes(V);
+  const int64_t A = a.attributes.count;
   a.work = in_parts(R, B, 1 << 8, c.has("d_logits"));
-  a.policy = c.write<float>("policy", {R, B, V}), a.entropy = c.write<float>("entropy", {R, B});
+  a.policy = c.write<float>("policy", {R, B, V}), a.entropy = c.write<float>("entropy", {R, A, B});
   if (a.work.backward) {
     a.d_policy = c.read_if<float>("d_policy", {R, B, V});
-    a.d_entropy = c.read_if<float>("d_entropy", {R, B});
+    a.d_entropy = c.read_if<float>("d_entropy", {R, A, B});
     a.d_logits = c.write<float>("d_logits", {R, B, V});
   } else {
-    a.draws = in_range(c.size("symbols", 3, 2), "the draws", 1, kMaxWidth);
+    a.draws = in_range(c.size("symbols", 3, 2) / A, "the draws", 1, kMaxWidth);
     a.logits = c.read<float>("logits", {R, B, V});
-    a.uniforms = c.read_if<float>("uniforms", {R, B, a.draws});
-    a.symbols = c.write<int64_t>("symbols", {R, B, a.draws});
+    a.uniforms = c.read_if<float>("uniforms", {R, B, A * a.draws});
+    a.symbols = c.write<int64_t>("symbols", {R, B, A * a.draws});
   }
   return c.run(a);
 }
 
 inline py::object update(const py::kwargs& arguments) {
   Call c(arguments, "weights", 2);
-  const int R = c.runs, N = in_range(c.size("weights", 2, 1), "the weights' size", 1, INT32_MAX);
-  return c.run(UpdateArgs{in_parts(R, N, 1 << 16), c.read<int64_t>("step", {}),
+  const int R = c.runs, N = in_range(c.size("gradient", 2, 1), "the weights' size", 1, INT32_MAX);
+  const int64_t* member = c.read_if<int64_t>("member", {R, 1});
+  const int M = member ? in_range(c.size("step", 2, 1), "the population", 1, INT32_MAX) : 1;
+  const Shape all{R, int64_t{M} * N};
+  return c.run(UpdateArgs{in_parts(R, N, 1 << 16), M, member,
+                          member ? c.read<int64_t>("step", {R, M}) : c.read<int64_t>("step", {}),
                           c.read<float>("rate", {R, 1}), c.read<float>("clip", {R, 1}),
-                          c.read<float>("gradient", {R, N}), c.write<float>("weights", {R, N}),
-                          c.write_if<float>("mean", {R, N}), c.write<float>("square", {R, N})});
+                          c.read<float>("gradient", {R, N}), c.write<float>("weights", all),
+                          c.write_if<float>("mean", all), c.write<float>("square", all)});
+}
+
+inline py::object attend(const py::kwargs& arguments) {
+  Call c(arguments, "projections", 4);
+  const int R = c.runs, B = in_range(c.size("projections", 4, 1), "the batch size", 1, kMaxBatch);
+  const int T = in_range(c.size("projections", 4, 2), "max_len", 1, kMaxLength);
+  const int H = in_range(c.size("projections", 4, 3) / 3, "the hidden size", 1, kMaxHidden);
+  const int Q = in_range(c.number("queries"), "queries", 1, T);
+  const int heads = in_range(c.number("heads"), "heads", 1, H);
+  if (H % heads) Call::refuse("heads", "divide the hidden size");
+  const bool backward = c.has("d_projections");
+  return c.run(AttendArgs{in_parts(R, B, 16, backward), T, Q, H, heads,
+                          1 / std::sqrt(float(H / heads)),
+                          c.read<float>("projections", {R, B, T, 3 * H}),
+                          backward ? nullptr : c.write<float>("result", {R, B, Q, H}),
+                          backward ? c.read<float>("d_result", {R, B, Q, H}) : nullptr,
+                          c.write_if<float>("d_projections", {R, B, T, 3 * H})});
+}
+
+inline py::object distinct(const py::kwargs& arguments) {
+  Call c(arguments, "uniforms", 3);
+  const int R = c.runs, B = in_range(c.size("uniforms", 3, 1), "the batch size", 1, kMaxBatch);
+  const int K = in_range(c.size("uniforms", 3, 2), "the draws", 1, kMaxWidth);
+  return c.run(DistinctArgs{in_parts(R, B, 64), K, c.read<float>("uniforms", {R, B, K}),
+                            c.read<int64_t>("counts", {R, B}),
+                            c.write<int64_t>("numbers", {R, B, K})});
+}
+
+inline py::object match(const py::kwargs& arguments) {
+  Call c(arguments, "rows", 3);
+  const bool backward = c.has("d_queries");
+  const int R = c.runs, B = in_range(c.size("rows", 3, 1), "the batch size", 1, kMaxBatch);
+  const int K = in_range(c.size("rows", 3, 2), "the number of candidates", 1, kMaxWidth);
+  const int Q = in_range(c.size(backward ? "d_queries" : "queries", 4, 2), "the queries", 1, kMaxLength);
+  const int N = in_range(c.size("table", 2, 0), "the table's rows", 1, INT32_MAX);
+  const int F = in_range(c.size("table", 2, 1), "the table's width", 1, kMaxWidth);
+  return c.run(MatchArgs{in_parts(R, B, 64, backward), Q, K, F, N, c.read<float>("table", {N, F}),
+                         c.read<int64_t>("rows", {R, B, K}),
+                         backward ? nullptr : c.read<float>("queries", {R, B, Q, F}),
+                         backward ? nullptr : c.write<float>("scores", {R, B, Q, K}),
+                         backward ? c.read<float>("d_scores", {R, B, Q, K}) : nullptr,
+                         c.write_if<float>("d_queries", {R, B, Q, F})});
 }
 
 }  // namespace repro::bindings

@@ -45,6 +45,7 @@ struct RecurrenceShape {
   int symbols;                    // the embedding's rows
   int64_t embedding;
   AffineShape input, recurrent;
+  bool mixed;  // it is fed mixtures of symbols, and no message ends before max_len
 };
 
 struct UniformArgs {
@@ -103,7 +104,8 @@ struct SendArgs {
   AffineShape to_h, to_c, out;
   Attributes attributes;
   int width;
-  bool force_end;
+  bool force_end, never_end;
+  bool by_step;               // log_prob and entropy are [R, B, T], and zeroed by the caller
   const int64_t* objects;     // [R, B, attributes]
   const float* x;             // [R, B, width]
   const float* uniforms;      // [R, B, T] or null
@@ -114,6 +116,12 @@ struct SendArgs {
   float* policy;              // [R, B, T, V] log-probabilities, zeroed by the caller; or null
   const float *d_log_prob, *d_entropy, *d_policy;  // any may be null
   float* d_x;                                      // or null
+
+  // For mixtures, which are then the only result. The uniforms are [R, B, T, V].
+  bool hard;
+  const float* temperature;  // [R]
+  float* mixtures;           // [R, B, T, V]
+  const float* d_mixtures;
 };
 
 // The head classifies if there are attributes, compares if there are candidates, and otherwise
@@ -124,6 +132,8 @@ struct ReceiveArgs {
   RecurrenceShape recurrence;
   bool every_position;
   const int64_t *symbols, *lengths;  // [R, B, T], [R, B]
+  const float* mixtures;             // [R, B, T, V], in place of both
+  float* d_mixtures;                 // or null
 
   AffineShape out;
   Attributes attributes;
@@ -142,11 +152,12 @@ struct ReceiveArgs {
 
 struct ChooseArgs {
   Work work;
-  int options, draws;                 // V, D
+  Attributes attributes;              // A of them share the V options, and each is chosen apart
+  int draws;                          // D
   const float* logits;                // [R, B, V]
-  const float* uniforms;              // [R, B, D], or null for the argmax
-  int64_t* symbols;                   // [R, B, D]
-  float *policy, *entropy;            // [R, B, V] log-probabilities, [R, B]; read going backward
+  const float* uniforms;              // [R, B, A * D], or null for the argmax
+  int64_t* symbols;                   // [R, B, A * D]
+  float *policy, *entropy;            // [R, B, V] log-probabilities, [R, A, B]; read going backward
   const float *d_policy, *d_entropy;  // either may be null
   float* d_logits;
 };
@@ -154,10 +165,42 @@ struct ChooseArgs {
 // Adam if there is a mean, and otherwise RMSProp. Both have PyTorch's defaults.
 struct UpdateArgs {
   Work work;  // its batch counts weights
-  const int64_t* step;
+  int members;               // M; of a population, only one takes the step
+  const int64_t* member;     // [R], or null if there is no population
+  const int64_t* step;       // [], or in a population [R, M]
   const float *rate, *clip;  // [R]
-  const float* gradient;     // [R, weights], as are the rest
-  float *weights, *mean, *square;
+  const float* gradient;     // [R, weights]
+  float *weights, *mean, *square;  // [R, M * weights]
+};
+
+struct AttendArgs {
+  Work work;
+  int positions, queries, hidden, heads;  // T, and how many of the last ones attend; H
+  float scale;
+  const float* projections;  // [R, B, T, 3 H] queries, keys and values
+  float* result;             // [R, B, queries, H]
+  const float* d_result;
+  float* d_projections;
+};
+
+struct DistinctArgs {
+  Work work;
+  int draws;              // K
+  const float* uniforms;  // [R, B, K]
+  const int64_t* counts;  // [R, B]
+  int64_t* numbers;       // [R, B, K] from 0 to their count less one
+};
+
+struct MatchArgs {
+  Work work;
+  int query_count, candidate_count, width;  // Q, K, F
+  int64_t table_rows;
+  const float* table;    // [rows, F]
+  const int64_t* rows;   // [R, B, K]
+  const float* queries;  // [R, B, Q, F]
+  float* scores;         // [R, B, Q, K]
+  const float* d_scores;
+  float* d_queries;
 };
 
 enum Fault : int {
@@ -167,7 +210,10 @@ enum Fault : int {
   kBadValue,
   kBadPicture,
   kBadWeights,
-  kBadCategorySize
+  kBadCategorySize,
+  kBadRow,
+  kTooFewRows,
+  kBadMember
 };
 
 inline const char* describe(Fault fault) {
@@ -178,7 +224,10 @@ inline const char* describe(Fault fault) {
       "an attribute's value lies outside 0 to its number of values less one",
       "the index of a picture is out of range",
       "category weights must be finite, not negative and not all zero",
-      "a category that was drawn has a size outside 1 to members.shape[2]"};
+      "a category that was drawn has a size outside 1 to members.shape[2]",
+      "the index of a row is out of range",
+      "there are fewer rows than distinct ones to draw",
+      "the index of a population's member is out of range"};
   return kTexts[fault];
 }
 

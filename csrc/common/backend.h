@@ -9,7 +9,7 @@
 namespace repro {
 
 using Job = std::variant<UniformArgs, EpisodeArgs, LinearArgs, EncodeArgs, SendArgs, ReceiveArgs,
-                         ChooseArgs, UpdateArgs>;
+                         ChooseArgs, UpdateArgs, AttendArgs, DistinctArgs, MatchArgs>;
 
 // In bytes. The caller provides both, aligned to cache lines.
 struct Needs {

@@ -67,6 +67,13 @@ REPRO_TEAM_FN void copy(Team& team, int rows, int columns, From from, To to) {
   team.for_each(rows, columns, [=](int i, auto lanes) { lanes.store(to(i), lanes.load(from(i))); });
 }
 
+template <class Team>
+REPRO_SHARED_FN float dot(const float* a, const float* b, int count) {
+  typename Team::Vec products{};
+  Team::along(count, [&](auto lanes) { products += lanes.load(a) * lanes.load(b); });
+  return Team::Math::first(Team::Math::total(products));
+}
+
 // An index that is safe to use: one outside 0 to `limit` is reported, and replaced.
 template <class Team>
 REPRO_TEAM_FN int64_t checked(Team& team, int64_t index, int64_t limit, Fault fault) {

@@ -54,7 +54,7 @@ struct Math {
   static REPRO_INLINE Vec sigmoid(Vec x) { return squash(x, splat(1)); }
   static REPRO_INLINE Vec tanh(Vec x) { return squash(x, splat(2)); }
 
-  // For x of at least 1, through log m = 2 artanh((m - 1) / (m + 1)) with m near 1.
+  // For x over 0, through log m = 2 artanh((m - 1) / (m + 1)) with m near 1.
   static REPRO_INLINE Vec log(Vec x) {
     constexpr int32_t kSqrtHalfBits = 0x3F3504F3;
     constexpr float kLn2 = 0.693147181f;

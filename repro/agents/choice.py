@@ -1,14 +1,25 @@
-"""One symbol from logits."""
+"""Choices from logits."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from repro.agents.draws import Draw
 from repro.agents.parts import Part
 from repro.agents.shapes import require_shape
-from repro.ops.choose import choose
+from repro.agents.sizes import values_of
+from repro.ops.choose import choose, choose_each, relax
+
+
+class Guess(NamedTuple):
+    """Each has the targets' shape. If impatient, the first two are means over the message."""
+
+    cross_entropy: Tensor
+    entropy: Tensor
+    choice: Tensor
+    correct: Tensor
 
 
 class Chosen(NamedTuple):
@@ -43,10 +54,20 @@ class Choose(Part):
         if isinstance(temperature, Tensor) and temperature.dim() == 2:  # as a PerRun setting is
             temperature = temperature[..., None]
         noisy = logits + draw.gumbel(*logits.shape[1:]) if draw else logits
-        chosen = self.forward(noisy / temperature)
-        relaxed = chosen.policy.exp()
-        return (
-            one_hot(chosen.symbol, logits.shape[2]) + (relaxed - relaxed.detach())
-            if hard
-            else relaxed
-        )
+        require_shape("logits", noisy, self.runs, "batch", "options")
+        return relax(noisy / temperature, hard, self.engine.backend)
+
+
+class Classifier(Part):
+    """Guesses each attribute, from logits [runs, batch, values] that lie end to end."""
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        super().__init__()
+        self.values = values_of(shape)
+        self.firsts = torch.tensor([0, *self.values[:-1]]).cumsum(0)
+
+    def forward(self, logits: Tensor, targets: Tensor) -> Guess:
+        require_shape("logits", logits, self.runs, "batch", sum(self.values))
+        require_shape("the targets", targets, *logits.shape[:2], len(self.values))
+        choice, policy, entropy = choose_each(logits, self.values, self.engine.backend)
+        return Guess(-policy.gather(2, targets + self.firsts), entropy, choice, choice == targets)

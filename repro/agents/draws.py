@@ -9,8 +9,10 @@ from torch import Tensor
 
 from repro.agents.shapes import require_shape
 from repro.errors import InputError
+from repro.ops.choose import gumbel_noise
 from repro.ops.episodes import Categories, Episodes, sample_episodes
 from repro.ops.native import Backend
+from repro.ops.rows import distinct
 from repro.ops.uniform import purpose_of, uniform
 
 _purpose_of = lru_cache(maxsize=1024)(purpose_of)
@@ -42,14 +44,20 @@ class Draw:
         return numbers if len(shape) == 1 else numbers.view(-1, *shape)
 
     def normal(self, *shape: int) -> Tensor:
-        return torch.special.ndtri(self._open_uniform(*shape)).float()  # type: ignore[no-any-return]
+        inside = self.uniform(*shape).double().add_(2.0**-25)
+        return torch.special.ndtri(inside).float()  # type: ignore[no-any-return]
 
     def gumbel(self, *shape: int) -> Tensor:
-        return self._open_uniform(*shape).log_().neg_().log_().neg_().float()
+        return gumbel_noise(self.uniform(*shape))
 
-    def integers(self, count: int, *shape: int) -> Tensor:
+    def integers(self, count: int | Tensor, *shape: int) -> Tensor:
         """From 0 to `count` - 1."""
         return self.uniform(*shape).double().mul_(count).long()
+
+    def distinct(self, counts: Tensor, number: int) -> Tensor:
+        """[runs, batch, number] different integers below each of `counts` [runs, batch]."""
+        require_shape("the counts", counts, self.keys.shape[0], "batch")
+        return distinct(self.uniform(counts.shape[1], number), counts, self.backend)
 
     def permutation(self, count: int) -> Tensor:
         return self.uniform(count).argsort(dim=1, stable=True)
@@ -67,9 +75,6 @@ class Draw:
         """For each: an original, a target of the same category, and distractors of others."""
         stream = self.keys, self.step, self._purpose()
         return sample_episodes(*stream, pool, batch, distractors, self.backend)
-
-    def _open_uniform(self, *shape: int) -> Tensor:
-        return self.uniform(*shape).double().add_(2.0**-25)
 
     def _purpose(self) -> int:
         if not self._name:

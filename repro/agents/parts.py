@@ -55,8 +55,8 @@ class Layer(Part):
     def weights(self) -> dict[str, Tensor]:
         return self.layout.unpack(self.flat)
 
-    def initialise(self, uniforms: Tensor) -> None:
-        self.flat.data = self.layout.initial(uniforms)
+    def initial(self, uniforms: Tensor) -> Tensor:
+        return self.layout.initial(uniforms)
 
     def bind(self, runs: int, engine: Engine, precision: Precision) -> None:
         super().bind(runs, engine, precision)

@@ -1,10 +1,12 @@
 """The receiver, and its heads."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
+from repro.agents.choice import Guess
 from repro.agents.parts import Layer
 from repro.agents.shapes import require_shape
 from repro.agents.sizes import Shape, cell_named, require_same_hidden, require_sizes, values_of
@@ -12,6 +14,7 @@ from repro.errors import InputError
 from repro.ops import receive
 from repro.ops.cells import recurrent_weights
 from repro.ops.layout import affine_weights
+from repro.ops.precision import affine
 from repro.ops.send import Message
 
 
@@ -29,15 +32,6 @@ class Compare:
     """Scores candidates [runs, batch, K, hidden], which an `encoder` may first make."""
 
     encoder: nn.Module | None = None
-
-
-class Guess(NamedTuple):
-    """Each has the targets' shape. If impatient, the first two are means over the message."""
-
-    cross_entropy: Tensor
-    entropy: Tensor
-    choice: Tensor
-    correct: Tensor
 
 
 class Receiver(Layer):
@@ -64,7 +58,7 @@ class Receiver(Layer):
         self.encoder = getattr(head, "encoder", None)
         self._compares = isinstance(head, Compare)
         self._classify = head if isinstance(head, Classify) else None
-        self._values, self._hidden = values, hidden
+        self.alphabet, self.values, self._hidden = alphabet, values, hidden
 
     def forward(self, message: Message, shown: Tensor | None = None) -> Any:
         """`shown` are the targets to classify, or the candidates to compare."""
@@ -74,28 +68,42 @@ class Receiver(Layer):
             )
         if shown is None:
             return self.states(message)
+        heard = self._hearing(message)
         if self._classify:
             return self._guess(message, shown, self._classify)
         candidates = shown if self.encoder is None else self.encoder(shown)
-        require_shape("the candidates", candidates, *message.lengths.shape, "K", self._hidden)
-        return receive.compare(*self._hearing(message), candidates.float())
+        require_shape("the candidates", candidates, *heard[2].shape, "K", self._hidden)
+        return receive.compare(*heard, candidates.float())
 
-    def states(self, message: Message, every_position: bool = False) -> Tensor:
-        """[runs, batch, hidden]; or [runs, batch, max_len, hidden], with zeros after the end."""
-        return receive.states(*self._hearing(message), every_position)
+    def states(self, message: Message | Tensor, every_position: bool = False) -> Tensor:
+        """[runs, batch, hidden]; or [runs, batch, max_len, hidden], with zeros after the end.
+
+        Relaxed samples are read to `max_len`.
+        """
+        if isinstance(message, Message):
+            return receive.states(*self._hearing(message), every_position)
+        require_shape("relaxed samples", message, self.runs, "batch", "max_len", self.alphabet)
+        lengths = message.new_full(message.shape[:2], message.shape[2], dtype=torch.int64)
+        return receive.states(self.flat, message, lengths, self.spec, every_position)
+
+    def logits(self, message: Message) -> Tensor:
+        """A `Classify` head's, with the attributes' values end to end."""
+        return affine(self.weights, "out", self.states(message), self.precision)
 
     def _guess(self, message: Message, targets: Tensor, head: Classify) -> Guess:
         is_single = isinstance(head.shape, int)
-        attributes = [] if is_single else [len(self._values)]
+        attributes = [] if is_single else [len(self.values)]
         require_shape("the targets", targets, *message.lengths.shape, *attributes)
         if targets.is_floating_point():
             raise InputError(f"the targets must be whole numbers, not {targets.dtype}")
         columns = targets.long().unsqueeze(2) if is_single else targets.long()
-        found = receive.classify(*self._hearing(message), columns, self._values, head.impatient)
+        found = receive.classify(*self._hearing(message), columns, self.values, head.impatient)
         cross_entropy, entropy, choice = (x.squeeze(2) for x in found) if is_single else found
         return Guess(cross_entropy, entropy, choice, choice == targets)
 
     def _hearing(self, message: Message) -> tuple[Tensor, Tensor, Tensor, Any]:
+        if not isinstance(message, Message):
+            raise InputError("a Receiver's head takes a Message; give relaxed samples to `states`")
         symbols, lengths = message.symbols, message.lengths
         require_shape("a message's symbols", symbols, self.runs, "batch", "max_len")
         require_shape("a message's lengths", lengths, self.runs, symbols.shape[1])

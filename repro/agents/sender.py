@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from repro.agents.draws import Draw
-from repro.agents.parts import Layer
+from repro.agents.parts import Layer, Part
 from repro.agents.shapes import require_shape
 from repro.agents.sizes import Shape, cell_named, require_same_hidden, require_sizes, values_of
 from repro.errors import InputError
 from repro.ops.cells import recurrent_weights
 from repro.ops.layout import Weight, affine_weights
-from repro.ops.send import Message, Sending, send
+from repro.ops.send import Message, Relaxing, Sending, send, send_mixtures
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,34 @@ class Affine:
     sets_c: bool = False  # a second map starts an LSTM's cell state, which is otherwise zero
 
 
-class Sender(Layer):
+class Speaking(Part):
+    """What every kind of sender has."""
+
+    alphabet: int
+    how: Sending
+
+    def _uniforms(self, inputs: Tensor, draw: Draw | None, given: Tensor | None) -> Tensor | None:
+        steps = inputs.shape[1], self.how.max_len
+        if given is not None:
+            require_shape("the given symbols", given, self.runs, *steps)
+        return draw.uniform(*steps) if draw else None
+
+    def _relaxing(
+        self, inputs: Tensor, draw: Draw, temperature: float | Tensor, hard: bool
+    ) -> Relaxing:
+        uniforms = draw.uniform(inputs.shape[1], self.how.max_len, self.alphabet)
+        if not isinstance(temperature, Tensor):
+            temperature = uniforms.new_full((self.runs, 1), temperature)
+        require_shape("the temperature", temperature, self.runs, 1)
+        return Relaxing(uniforms, temperature, hard)
+
+
+class Sender(Layer, Speaking):
     """A recurrent cell that samples a message, from a state that `start` makes of the input.
 
     Any module can be the `start`; with None, the input is the state. `alphabet` counts the end
-    mark, 0. With `force_end` the last step is an end mark that costs nothing. `start_scale`
-    multiplies the initial embedding of the start symbol.
+    mark, 0. With `force_end` the last step is an end mark that costs nothing, and with
+    `fixed_length` no step is. `start_scale` multiplies the initial embedding of the start symbol.
     """
 
     def __init__(
@@ -56,6 +78,7 @@ class Sender(Layer):
         *,
         embedding: int | None = None,
         force_end: bool = False,
+        fixed_length: bool = False,
         start_scale: float = 1.0,
     ) -> None:
         require_sizes(alphabet=alphabet, max_len=max_len, hidden=hidden)
@@ -77,12 +100,13 @@ class Sender(Layer):
         weights |= recurrent_weights(alphabet + 1, embedding or hidden, hidden, cell_named(cell))
         super().__init__(weights | affine_weights("out", hidden, alphabet), cell_named(cell))
         self.encoder = start if isinstance(start, nn.Module) else getattr(start, "encoder", None)
-        self._how, self._each_input = Sending(max_len, force_end, values), each_input
-        self._start_scale = start_scale
+        self.alphabet, self.how = alphabet, Sending(max_len, force_end, values, fixed_length)
+        self._each_input, self._start_scale = each_input, start_scale
 
-    def initialise(self, uniforms: Tensor) -> None:
-        super().initialise(uniforms)
-        self.layout.unpack(self.flat.data)["embedding"][:, -1] *= self._start_scale
+    def initial(self, uniforms: Tensor) -> Tensor:
+        flat = super().initial(uniforms)
+        self.layout.unpack(flat)["embedding"][:, -1] *= self._start_scale
+        return flat
 
     def forward(
         self,
@@ -93,17 +117,27 @@ class Sender(Layer):
         keep_policy: bool = False,
     ) -> Message:
         """Samples with a draw, scores the symbols that are `given`, and otherwise is greedy."""
+        inputs = self._encoded(inputs)
+        uniforms = self._uniforms(inputs, draw, given)
+        return send(self.flat, inputs, self.spec, self.how, uniforms, given, keep_policy)
+
+    def gumbel(
+        self, inputs: Tensor, draw: Draw, temperature: float | Tensor = 1.0, hard: bool = False
+    ) -> Tensor:
+        """Relaxed samples [runs, batch, max_len, alphabet]; if `hard`, straight-through ones."""
+        if self.how.force_end:
+            raise InputError("a Sender with force_end gives no relaxed samples")
+        inputs = self._encoded(inputs)
+        relaxing = self._relaxing(inputs, draw, temperature, hard)
+        return send_mixtures(self.flat, inputs, self.spec, self.how, relaxing)
+
+    def _encoded(self, inputs: Tensor) -> Tensor:
         what = "a Sender's input"
         if self.encoder is not None:
             what, inputs = "what a Sender's input layer gives", self.encoder(inputs)
         require_shape(what, inputs, self.runs, "batch", *self._each_input)
-        if inputs.is_floating_point() == bool(self._how.values):
-            wanted = "whole numbers for a Lookup" if self._how.values else "floats"
+        if inputs.is_floating_point() == bool(self.how.values):
+            wanted = "whole numbers for a Lookup" if self.how.values else "floats"
             raise InputError(f"{what} must be {wanted}, not {inputs.dtype}")
-        inputs = inputs.long() if self._how.values else inputs.float()
-        inputs = inputs if self._each_input else inputs.unsqueeze(2)
-        steps = inputs.shape[1], self._how.max_len
-        if given is not None:
-            require_shape("the given symbols", given, self.runs, *steps)
-        uniforms = draw.uniform(*steps) if draw else None
-        return send(self.flat, inputs, self.spec, self._how, uniforms, given, keep_policy)
+        inputs = inputs.long() if self.how.values else inputs.float()
+        return inputs if self._each_input else inputs.unsqueeze(2)

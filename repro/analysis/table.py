@@ -5,17 +5,15 @@ from collections.abc import Hashable, Sequence
 
 from repro.analysis.attributes import columns_of
 from repro.analysis.end_marks import NO_END_MARK, chosen_or, found_in, likely_padding
-from repro.analysis.frequencies import frequencies_in, frequency_column, without_totals
 from repro.analysis.language import Language, make_language
 from repro.errors import InputError
-from repro.labels import MISSING, as_whole, is_split, unified
+from repro.labels import IS_A_NUMBER, MISSING, as_whole, is_split, require_one_kind, unified
 from repro.language.export import IS_ROW_NUMBER, MAY_BE_NO_MEANING
+from repro.language.frequencies import frequency_column, numbers_in, without_totals
 from repro.spreadsheet import Sheet, require_filled
 
 _IS_A_LIST = re.compile(r"\w[,;]\w|\d[,;] |^\[.*\]$|^\(.*[, ].*\)$")
 _IS_NUMBERS = re.compile(r"\d+( +\d+)+")
-_IS_A_NUMBER = re.compile(r"[-+]?[\d ,.]+(e[-+]?\d+)? ?%?", re.IGNORECASE)
-_IS_A_FRACTION = re.compile(r"-?\d*[.,]\d+")
 
 
 def from_sheet(sheet: Sheet, end_mark: str | None, chosen: Sequence[str] | None) -> Language:
@@ -45,11 +43,11 @@ def from_sheet(sheet: Sheet, end_mark: str | None, chosen: Sequence[str] | None)
             parts = columns_of([cell.split() for cell in cells]).items()
             meanings |= {part if part not in meanings else f"{name} {part}": x for part, x in parts}
         else:
-            _require_one_kind(name, cells, sheet.lines)
+            require_one_kind(name, cells, sheet.lines)
             meanings[name] = unified(name, cells)
     if labels:
         notes.append(f"Attributes: {', '.join(labels)}.")
-    shares = frequencies_in(sheet, weighing) if weighing else None
+    shares = numbers_in(sheet, weighing) if weighing else None
     return make_language(messages, meanings, shares, chosen_or(None, end_mark), notes)
 
 
@@ -90,14 +88,5 @@ def _meaning_columns(
 
 
 def _may_be_no_meaning(name: str, labels: set[str]) -> bool:
-    is_figures = all(_IS_A_NUMBER.fullmatch(x) or x.lower() in ("true", "false") for x in labels)
+    is_figures = all(IS_A_NUMBER.fullmatch(x) or x.lower() in ("true", "false") for x in labels)
     return is_figures and len(labels) > 1 and bool(MAY_BE_NO_MEANING.fullmatch(name))
-
-
-def _require_one_kind(name: str, cells: Sequence[str], lines: Sequence[int]) -> None:
-    """One stray word would turn a column of quantities into as many categories."""
-    labels = set(cells)
-    words = {label for label in labels if not _IS_A_NUMBER.fullmatch(label)}
-    if words and sum(map(bool, map(_IS_A_FRACTION.fullmatch, labels))) > 4 * len(words):
-        line, word = next(pair for pair in zip(lines, cells, strict=True) if pair[1] in words)
-        raise InputError(f"line {line}: {name} is {word!r}, and elsewhere a number")

@@ -6,6 +6,7 @@ from repro.agents import (
     Categories,
     Choose,
     Chosen,
+    Classifier,
     Classify,
     Compare,
     Draw,
@@ -17,16 +18,21 @@ from repro.agents import (
     Part,
     PatchEncoder,
     PictureEncoder,
+    Population,
     Receiver,
     Sender,
     SlowCopy,
+    TransformerReceiver,
+    TransformerSender,
+    Vectors,
     Weight,
 )
+from repro.agents.drop_in import FusedEncoder, FusedReceiver, FusedSender
 from repro.analysis.scores import Scores
-from repro.api.agents import Agents, load_agents
 from repro.api.languages import analyze, score
 from repro.api.sampler import FusedSpeaker, Messages
-from repro.api.studies import load_runs, run_study
+from repro.api.studies import load_history, load_runs, run_study
+from repro.api.trained import Agents, load_agents
 from repro.errors import InputError, ReproError
 from repro.train import Adam, Evaluation, Game, Need, PerRun, RMSProp, Settings
 
@@ -38,10 +44,14 @@ __all__ = [
     "Categories",
     "Choose",
     "Chosen",
+    "Classifier",
     "Classify",
     "Compare",
     "Draw",
     "Evaluation",
+    "FusedEncoder",
+    "FusedReceiver",
+    "FusedSender",
     "FusedSpeaker",
     "Game",
     "Guess",
@@ -56,6 +66,7 @@ __all__ = [
     "PatchEncoder",
     "PerRun",
     "PictureEncoder",
+    "Population",
     "RMSProp",
     "Receiver",
     "ReproError",
@@ -63,9 +74,13 @@ __all__ = [
     "Sender",
     "Settings",
     "SlowCopy",
+    "TransformerReceiver",
+    "TransformerSender",
+    "Vectors",
     "Weight",
     "analyze",
     "load_agents",
+    "load_history",
     "load_runs",
     "run_study",
     "score",

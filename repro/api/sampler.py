@@ -1,16 +1,13 @@
 """The fused sampling loop as an ordinary module."""
 
-from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from repro.agents.fusing import fused
 from repro.errors import InputError
-from repro.ops.backend import choose_engine
-from repro.ops.cells import recurrent_weights
-from repro.ops.layout import Layout, Spec, affine_weights
-from repro.ops.native import Backend, check_faults, extension
+from repro.ops.native import check_faults
 from repro.ops.send import Sending, send
 
 
@@ -52,36 +49,12 @@ class FusedSpeaker(nn.Module):
         uniforms = None
         if given is None and self.training:
             uniforms = torch.rand(1, len(h0), self.max_len, device=h0.device)
-        with torch.autocast(h0.device.type, enabled=False):
-            backend = _backend(h0.device, dtype)
-            recurrent = cell.weight_ih.T, cell.bias_ih, cell.weight_hh.T, cell.bias_hh
-            weights = self.embedding.weight, *recurrent, self.out.weight.T, self.out.bias
-            flat = torch.cat([weight.flatten() for weight in weights])[None]
+        with fused(self.embedding.weight, cell, "lstm", out=self.out) as (flat, spec):
             state = h0 if c0 is None else torch.cat([h0, c0], dim=1)
-            if backend == "native":
-                extension().set_threads(torch.get_num_threads())  # for the backward pass too
-            spec = Spec(_layout(*self.embedding.weight.shape, cell.hidden_size), backend)
             symbols = None if given is None else given.long()[None]
             how = Sending(self.max_len, self.force_end)
             speech = send(flat, state.to(dtype)[None], spec, how, uniforms, symbols)
-        may_be_flagged = given is not None and h0.is_cuda and backend == "native"
+        may_be_flagged = given is not None and h0.is_cuda and spec.backend == "native"
         if may_be_flagged and not torch.cuda.is_current_stream_capturing():
             check_faults(h0.device)  # a kernel can only flag a symbol outside the alphabet
         return Messages(*(field.squeeze(0) for field in speech[:4]))
-
-
-@cache
-def _layout(symbols: int, embedding: int, hidden: int) -> Layout:
-    recurrent = recurrent_weights(symbols, embedding, hidden, "lstm")
-    return Layout(recurrent | affine_weights("out", hidden, symbols - 1))
-
-
-def _backend(device: torch.device, dtype: torch.dtype) -> Backend:
-    if dtype != torch.float32 or device.type not in ("cpu", "cuda"):
-        return "reference"
-    # The first call checks gradients, and selects the GPU; neither may leak into the caller.
-    with (
-        torch.inference_mode(False),
-        torch.cuda.device(device.index if device.type == "cuda" else -1),
-    ):
-        return choose_engine(device, "auto").backend

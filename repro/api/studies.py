@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from repro.errors import InputError
 from repro.files import as_path
 from repro.records.store import Store, stores_in
-from repro.report.build import section_of, write_report
+from repro.report.build import records_in, section_of, write_report
+from repro.report.history import history_of
 from repro.study.assignment import Assignment
 from repro.study.grid import load_study
 
 
 def run_study(
-    study: str | Path,
+    study: str | Path | Mapping[str, Any],
     out: str | Path,
     settings: Mapping[str, object] | None = None,
     *,
@@ -22,17 +24,17 @@ def run_study(
     backend: str = "auto",
     workers: int | None = None,
     messages_every: int | None = None,
+    scores_every: int | None = None,
 ) -> pd.DataFrame:
     """As `repro run`, with `settings` for `--set`. Returns every run in the study's folder."""
     if not isinstance(settings, Mapping | None):
         raise InputError(f"settings must be a dict, and not {settings!r:.60}")
-    loaded = load_study(
-        as_path(study), [f"{key}={value}" for key, value in (settings or {}).items()]
-    )
+    source = study if isinstance(study, Mapping) else as_path(study)
+    loaded = load_study(source, [f"{key}={value}" for key, value in (settings or {}).items()])
     assignment = Assignment(
-        [loaded], as_path(out), device, backend, workers, messages_every=messages_every
+        [loaded], as_path(out), device, backend, workers, False, messages_every, scores_every
     )
-    assignment.require_messages_due()
+    assignment.require_epochs_due()
     with assignment.enrolled():
         assignment.train()
     sections = write_report([as_path(out)], as_path(out))
@@ -41,6 +43,16 @@ def run_study(
 
 def load_runs(folder: str | Path) -> pd.DataFrame:
     """One row for each record in a study's folder: the table of its `runs.csv`."""
+    store = _store_in(folder)
+    return _with_booleans(section_of(store.folder.name, [store]).findings.runs)
+
+
+def load_history(folder: str | Path) -> pd.DataFrame:
+    """One row for each epoch of each of those runs."""
+    return history_of(records_in([_store_in(folder)]))
+
+
+def _store_in(folder: str | Path) -> Store:
     store = Store(as_path(folder))
     if not store.record_paths():
         advice = "name a study's folder, as OUT/STUDY"
@@ -51,7 +63,7 @@ def load_runs(folder: str | Path) -> pd.DataFrame:
                 "it holds only a report: read its runs.csv, or name the folder it was made from"
             )
         raise InputError(f"there are no records in {folder}; {advice}")
-    return _with_booleans(section_of(store.folder.name, [store]).findings.runs)
+    return store
 
 
 def _with_booleans(runs: pd.DataFrame) -> pd.DataFrame:

@@ -60,7 +60,7 @@ class Stage:
         return cohort
 
     def bare(self, agent: Sender | Receiver, size: int) -> Sender | Receiver:
-        agent.initialise(torch.rand(size, agent.layout.size))
+        agent.flat.data = agent.initial(torch.rand(size, agent.layout.size))
         agent.to(self.engine.device).bind(size, self.engine, self.settings.precision)
         return self._with_lengths(agent) if isinstance(agent, Sender) else agent
 

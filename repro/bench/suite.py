@@ -82,7 +82,7 @@ def run_suite(
     on_cpu = engine.device.type == "cpu"
     torch.manual_seed(0)
     with Crew(core_count() if on_cpu else 0) as crew:
-        suite = _Suite(engine, crew, rounds)
+        suite = Suite(engine, crew, rounds)
         every = [*signaling.cases(engine), *zipf.cases(engine), *naming.cases(engine)]
         results = [suite.run(case, sorted(set(cohorts)), compiled) for case in every]
         variants = list(signaling.variants(engine))
@@ -96,7 +96,7 @@ def run_suite(
     return Benchmark(
         version=__version__,
         torch=str(torch.__version__),
-        device=f"{_processor()}, {engine.hardware}" if on_cpu else engine.hardware,
+        device=device_name(engine),
         cores=core_count(),
         peak_gflops=suite.peak / 1e9,
         **{f"{key}_speedup": ours.speedup for key, ours in found.items()},
@@ -109,6 +109,11 @@ def run_suite(
         machine_scaling=scalings[1],
         cases=results,
     )
+
+
+def device_name(engine: Engine) -> str:
+    on_cpu = engine.device.type == "cpu"
+    return f"{_processor()}, {engine.hardware}" if on_cpu else engine.hardware
 
 
 def compare(cohort: int, ours: Timing, baselines: dict[str, Timing], cores: int) -> Ours:
@@ -130,7 +135,7 @@ def compare(cohort: int, ours: Timing, baselines: dict[str, Timing], cores: int)
     )
 
 
-class _Suite:
+class Suite:
     def __init__(self, engine: Engine, crew: Crew, rounds: int) -> None:
         self._engine, self._crew, self._rounds = engine, crew, rounds
         self._device, self._cores = engine.device, core_count()
@@ -138,7 +143,7 @@ class _Suite:
 
     def run(self, case: Case, cohorts: Sequence[int], compiled: bool) -> CaseResult:
         log.info("Timing %s", case.name)
-        usual = self._baselines(case, compiled)
+        usual = self.baselines(case, compiled)
         ours = [self.ours(case, runs, str(runs)) for runs in cohorts]
         timings = self.time([*((own, 1) for own in usual.values()), *ours])
         baselines = dict(zip(usual, timings, strict=False))
@@ -174,7 +179,7 @@ class _Suite:
         ms = [timing.median_ms for timing in self.time(timers, 3 * self._rounds)]
         return ms[0] / ms[1], ms[2] / ms[3]
 
-    def _baselines(self, case: Case, compiled: bool) -> dict[str, Timer]:
+    def baselines(self, case: Case, compiled: bool) -> dict[str, Timer]:
         assert case.usual is not None
         calls, device = {}, self._device
         for name in EAGER, AUTOCAST:

@@ -1,5 +1,6 @@
 """Prints a benchmark."""
 
+from repro.bench.setups import SEEDS, Setups
 from repro.bench.suite import Baseline, Benchmark, Ours
 from repro.cli.columns import print_columns
 
@@ -40,6 +41,20 @@ def print_benchmark(result: Benchmark) -> None:
     rows = [["", "over float32", "over that or bfloat16 autocast"]]
     for key, best in result.speedups_over_best.items():
         rows.append([key, f"{getattr(result, f'{key}_speedup'):.1f}x", f"{best:.1f}x"])
+    print_columns(rows)
+
+
+def print_setups(result: Setups) -> None:
+    print(f"{result.device}; {result.cores} cores; torch {result.torch}")
+    print(f"Milliseconds for one run's step, of {SEEDS} seeds; for a drop-in module, of one.")
+    print("The command is all of repro run, against the usual code's steps alone.\n")
+    rows = [["set-up", "size", "usual", "ours", "step", "over autocast too", "command"]]
+    for row in result.rows:
+        ratios = f"{row.step.speedup:.1f}x", f"{row.step.speedup_over_best:.1f}x"
+        command = row.command_seconds and f"{row.command_seconds:.0f} s {row.command_speedup:.1f}x"
+        rows.append(
+            [row.setup, row.size, f"{row.usual_ms:.3g}", _time(row.step), *ratios, command or ""]
+        )
     print_columns(rows)
 
 

@@ -15,7 +15,7 @@ from repro.cli.options import Device, TrainingOptions, with_training_options
 from repro.errors import ReproError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-data = typer.Typer(no_args_is_help=True, help="Make pictures.")
+data = typer.Typer(no_args_is_help=True, help="Make pictures, and feature vectors of them.")
 app.add_typer(data, name="data")
 
 
@@ -145,19 +145,27 @@ def bench(
     compiled: Annotated[
         bool, typer.Option("--compile/--no-compile", help="On a GPU, time torch.compile too.")
     ] = True,
+    setups: Annotated[
+        bool, typer.Option("--setups", help="Time the objects game's set-ups instead.")
+    ] = False,
+    only: Annotated[
+        list[str] | None, typer.Option("--setup", help="Only this set-up; may be repeated.")
+    ] = None,
     device: Device = "auto",
 ) -> None:
     """Time the ops and the training step against the usual PyTorch code."""
+    from repro.bench.setups import run_setups
     from repro.bench.suite import run_suite
-    from repro.cli.benchmark import print_benchmark
+    from repro.cli.benchmark import print_benchmark, print_setups
     from repro.ops.backend import choose_device, choose_engine
 
     engine = choose_engine(choose_device(device), "native")
-    result = run_suite(engine, cohorts or [1, 256], rounds, compiled)
-    if as_json:
-        print(result.model_dump_json(indent=2))
+    if setups or only:
+        table = run_setups(engine, only or [], rounds)
+        print(table.model_dump_json(indent=2)) if as_json else print_setups(table)
     else:
-        print_benchmark(result)
+        result = run_suite(engine, cohorts or [1, 256], rounds, compiled)
+        print(result.model_dump_json(indent=2)) if as_json else print_benchmark(result)
 
 
 @data.command()
@@ -187,6 +195,24 @@ def render(
     else:
         export(names, chosen, out, choose_device(device))
     print(f"{len(names)} pictures are in {out}")
+
+
+@data.command()
+def embed(
+    folder: Annotated[Path, typer.Argument(help="Pictures, in subfolders if they have classes.")],
+    out: Annotated[Path, typer.Option(help="The .npz file to write.", dir_okay=False)],
+    model: Annotated[
+        str, typer.Option(help="A timm name, OWNER/NAME on the Hugging Face hub, or a folder.")
+    ] = "resnet50.a1_in1k",
+    device: Device = "auto",
+) -> None:
+    """Turn pictures into feature vectors, for the objects game."""
+    from repro.cli.progress import tracked
+    from repro.data.embed import embed
+    from repro.ops.backend import choose_device
+
+    count, width = embed(folder, out, model, choose_device(device), tracked)["features"].shape
+    print(f"{count} vectors of {width} numbers are in {out}")
 
 
 def main() -> None:

@@ -35,6 +35,9 @@ class TrainingOptions:
     messages_every: Annotated[
         int | None, Option(min=1, metavar="K", help="Write every K-th epoch's messages as CSV.")
     ] = None
+    scores_every: Annotated[
+        int | None, Option(min=1, metavar="K", help="Take topsim and the like every K-th epoch.")
+    ] = None
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the runs, memory and time, and train nothing.")
     ] = False

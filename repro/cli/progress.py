@@ -1,12 +1,19 @@
 """Progress as a bar, for a terminal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 import rich.console
 import rich.progress
 
 from repro.study.progress import Progress
+
+T = TypeVar("T")
+
+
+def tracked(items: Sequence[T]) -> Iterator[T]:
+    return iter(rich.progress.track(items, "", console=rich.console.Console(stderr=True)))
 
 
 @contextmanager

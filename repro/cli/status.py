@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from repro.cli.columns import print_columns
+from repro.cli.columns import print_columns, printable
 from repro.records.status import statuses
 
 
@@ -14,7 +14,7 @@ def print_status(folder: Path) -> None:
         rows.append([s.study, s.profile, *map(str, counts)])
     print_columns(rows)
     for s in found:
-        for label, share in s.running:
-            print(f"running: {s.study}, {label} ({share:.0%} saved)")
+        for label, share, latest in s.running:
+            print(printable(f"running: {s.study}, {label}: {latest} ({share:.0%} saved)"))
         for label in s.failed:
             print(f"failed: {s.study}, {label}")

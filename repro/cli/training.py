@@ -30,8 +30,9 @@ def train_and_report(studies: Sequence[Study], options: TrainingOptions) -> None
         studies = [study.as_of(options.as_of) for study in studies]
     out = options.out or container.default_output() / studies[0].profile
     how = options.device, options.backend, options.workers
-    assignment = Assignment(studies, out, *how, options.tensorboard, options.messages_every)
-    assignment.require_messages_due()
+    every = options.messages_every, options.scores_every
+    assignment = Assignment(studies, out, *how, options.tensorboard, *every)
+    assignment.require_epochs_due()
     if options.shard:
         assignment = assignment.share(*_parse_shard(options.shard))
     if not assignment.studies:

@@ -1,5 +1,7 @@
 """A user's picture, of any common format, mode and size, as square RGB bytes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +20,26 @@ _FAINTEST_CONTRAST = 8  # levels of 255
 
 
 def read_image(path: Path, side: int) -> np.ndarray:
+    with opened(path) as image:
+        return square_pixels(image, side)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=_FORMATS) as image:
-            return square_pixels(image, side)
+            yield image
     except Exception as error:  # each of Pillow's decoders has its own
         raise InputError(f"{path} cannot be read as a picture ({error})") from error
 
 
 def square_pixels(image: Image.Image, side: int) -> np.ndarray:
-    """Upright, on white, and stretched rather than cropped, so that nothing is cut off."""
+    """Stretched rather than cropped, so that nothing is cut off."""
+    return np.array(upright(image).resize((side, side), Image.Resampling.BOX))
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """As RGB, on white."""
     # Pillow keeps only the upper half of 16-bit colours.
     was_deep = any(";16" in str(tile[3]) for tile in getattr(image, "tile", []))
     image = ImageOps.exif_transpose(image)
@@ -44,7 +57,7 @@ def square_pixels(image: Image.Image, side: int) -> np.ndarray:
     flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), layer).convert("RGB")
     if image.has_transparency_data and _contrast(flat) < _FAINTEST_CONTRAST <= _contrast(layer):
         raise ValueError("it is blank when laid on white; give it a background")
-    return np.array(flat.resize((side, side), Image.Resampling.BOX))
+    return flat
 
 
 def _contrast(image: Image.Image) -> int:

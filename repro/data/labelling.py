@@ -13,7 +13,7 @@ from repro.data.images import SUFFIXES
 from repro.data.scenes import ATTRIBUTES
 from repro.errors import InputError, naming, some_of
 from repro.files import read_text, text_of
-from repro.labels import is_split, part_of_split, unified
+from repro.labels import part_of_split, take_split, unified
 from repro.spreadsheet import read_sheet, require_filled
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,6 @@ MAX_PICTURES = 500_000
 MAX_CSV_BYTES = 100_000_000
 
 _FILE_COLUMNS = "file", "filename", "file_name", "file name", "path", "image"
-_SPLIT_COLUMNS = "split", "partition", "is_train", "is_valid", "is_val", "is_test"
 
 Columns = dict[str, list[str]]
 
@@ -38,29 +37,24 @@ def find_pictures(path: Path) -> tuple[list[str], list[Labelled]]:
     text = None if path.is_dir() else read_text(path, MAX_CSV_BYTES)
     with naming(path):
         files, columns = _from_folder(path) if text is None else _from_csv(text, path.parent)
-        held_out = _take_split(columns) or [False] * len(files)
+        held_out = take_split(columns) or [False] * len(files)
         if not columns:
             raise InputError("its pictures have no labels")
         labels = zip(*(unified(*column) for column in columns.items()), strict=True)
     return list(columns), list(map(Labelled, files, labels, held_out))
 
 
+def find_any_pictures(folder: Path) -> tuple[list[Path], Columns]:
+    """With their `class` and `split`, where subfolders give those."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    with naming(folder):
+        return _by_subfolder(folder, sorted(_pictures_in(folder)))
+
+
 def name_of(path: Path) -> str:
     """A file's name may be in any encoding."""
     return text_of(os.fsencode(path.name))
-
-
-def _take_split(columns: Columns) -> list[bool] | None:
-    names = [name for name, column in columns.items() if name in _SPLIT_COLUMNS or is_split(column)]
-    if len(names) > 1:
-        raise InputError(f"{' and '.join(names)} each give a split; keep one")
-    if not names:
-        return None
-    words = columns.pop(names[0])
-    parts = {word: part_of_split(word) for word in set(words)}
-    if odd := sorted(word for word, part in parts.items() if part is None):
-        raise InputError(f"its {names[0]} must be train, val or test, and not {some_of(odd)}")
-    return [parts[word] == "held out" for word in words] if is_split(words) else None
 
 
 def _from_csv(text: str, folder: Path) -> tuple[list[Path], Columns]:
@@ -99,7 +93,11 @@ def _on_disk(files: Sequence[Path]) -> list[Path]:
 
 
 def _from_folder(folder: Path) -> tuple[list[Path], Columns]:
-    files = _pictures_in(folder)
+    files, columns = _by_subfolder(folder, _pictures_in(folder, heeds_tables=True))
+    return files, columns if "class" in columns else columns | _from_names(files)
+
+
+def _by_subfolder(folder: Path, files: list[Path]) -> tuple[list[Path], Columns]:
     above = [list(file.relative_to(folder).parts[:-1]) for file in files]
     columns: Columns = {}
     for depth in 0, 1:  # as in train/cat, or in cat/train
@@ -114,17 +112,17 @@ def _from_folder(folder: Path) -> tuple[list[Path], Columns]:
         return files, columns | {"class": [names[parts[0]] for parts in above]}
     if len(loose) < len(files):
         raise InputError(f"it has subfolders of pictures, and {loose[0].name} is in none of them")
-    return files, columns | _from_names(files)
+    return files, columns
 
 
-def _pictures_in(folder: Path) -> list[Path]:
+def _pictures_in(folder: Path, heeds_tables: bool = False) -> list[Path]:
     files: list[Path] = []
     others: list[Path] = []
     for file in _visible_files(folder):
         (files if file.suffix.lower() in SUFFIXES else others).append(file)
         if len(files) > MAX_PICTURES:
             raise InputError(f"it has more than the limit of {MAX_PICTURES:,} pictures")
-    for table in others:
+    for table in others if heeds_tables else ():
         is_table = table.parent == folder and table.suffix.lower() == ".csv"
         if is_table and read_sheet(read_text(table, MAX_CSV_BYTES), _FILE_COLUMNS, MAX_PICTURES):
             raise InputError(f"set pictures to {table} to use its labels, or else move it away")

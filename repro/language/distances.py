@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cdist
+from rapidfuzz.process import cdist, cpdist
 from scipy.spatial.distance import cdist as vector_distances
 
 from repro.language.codes import Code, lengths_of
-from repro.language.corpus import Corpus, Floats, Integers
+from repro.language.corpus import Corpus, Floats, Integers, without_end_marks
 
 # For each attribute that is a quantity, by its place: the number that each of its values is.
 Quantities = Mapping[int, Floats]
@@ -39,6 +39,16 @@ def edit_distances(messages: Code) -> Floats:
 def normalised_levenshtein(corpus: Corpus) -> Floats:
     """Edits over the longer message's steps."""
     return np.asarray(levenshtein(corpus) / np.maximum.outer(*[corpus.step_counts] * 2))
+
+
+def similarity(first: Integers, second: Integers) -> float:
+    """Of two speakers' messages for the same things, padded with 0: one less the share of edits.
+
+    >>> similarity(np.array([[1, 2], [3, 0]]), np.array([[1, 4], [3, 0]]))
+    0.75
+    """
+    strings = (as_strings(without_end_marks(rows.tolist())) for rows in (first, second))
+    return float(cpdist(*strings, scorer=Levenshtein.normalized_similarity).mean())
 
 
 def with_end_marks(messages: Code, meanings: Integers) -> Corpus:

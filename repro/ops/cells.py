@@ -22,16 +22,22 @@ def recurrent_weights(symbols: int, embedding: int, hidden: int, cell: Cell) -> 
 
 
 class Recurrence:
-    """Holds the state [R, B, H], and takes a step for each symbol [R, B] that it is fed."""
+    """Holds the state [R, B, H], and takes a step for each symbol [R, B] or mixture [R, B, V]."""
 
     def __init__(self, weights: Mapping[str, Tensor], spec: Spec, h: Tensor, c: Tensor) -> None:
         self.h, self._c, self._weights, self._spec = h, c, weights, spec
         self._table = affine(weights, "input", weights["embedding"], spec.precision)
 
     def feed(self, symbol: Tensor) -> Tensor:
-        fed = self._table.gather(1, symbol[..., None].expand(-1, -1, self._table.shape[2]))
-        recurrent = product(self.h, self._weights["w_hh"], self._spec.precision)
-        recurrent = recurrent + self._weights["b_hh"][:, None]
+        table, bias, precision = self._table, self._weights["b_hh"][:, None], self._spec.precision
+        recurrent = product(self.h, self._weights["w_hh"], precision)
+        if symbol.dim() == 2:
+            fed = table.gather(1, symbol[..., None].expand(-1, -1, table.shape[2]))
+            recurrent = recurrent + bias
+        elif self._spec.cell == "gru":
+            fed, recurrent = product(symbol, table, precision), recurrent + bias
+        else:  # the kernels round both biases with the table
+            fed = product(symbol, table + bias, precision)
         if self._spec.cell == "lstm":
             i, f, g, o = (fed + recurrent).chunk(4, dim=2)
             self._c = f.sigmoid() * self._c + i.sigmoid() * g.tanh()

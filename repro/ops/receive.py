@@ -1,15 +1,17 @@
 """A receiver's cell over messages of varying length, from a zero state, and its three heads.
 
-Each head reads the first `lengths` [R, B] of `symbols` [R, B, T].
+Each head reads the first `lengths` [R, B] of `symbols` [R, B, T]. `states` can also read mixtures
+[R, B, T, V], with lengths that are all T.
 """
 
+import itertools
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from repro.ops.cells import Recurrence
-from repro.ops.choose import choose_reference
+from repro.ops.choose import choose_each
 from repro.ops.layout import Spec
 from repro.ops.native import extension, needs_gradient
 from repro.ops.precision import affine
@@ -29,9 +31,11 @@ def states(
     """The last state [R, B, H], or every state [R, B, T, H] with zeros after the end."""
     if spec.backend == "reference":
         every = states_reference(flat, symbols, lengths, spec)
-        return every if every_position else _last(every, lengths)
+        return every if every_position else last_of(every, lengths)
     head = {"every_position": every_position}
-    found: Tensor = _Native.apply(flat, None, (symbols, lengths, spec, head, needs_gradient(flat)))
+    mixtures = symbols if symbols.dim() == 4 else None
+    options = symbols, lengths, spec, head, needs_gradient(flat, symbols)
+    found: Tensor = _Native.apply(flat, None, mixtures, options)
     return found
 
 
@@ -42,7 +46,7 @@ def compare(
     if spec.backend == "reference":
         return (states(flat, symbols, lengths, spec)[:, :, None] * candidates).sum(3)
     taped = needs_gradient(flat, candidates)
-    scores: Tensor = _Native.apply(flat, candidates, (symbols, lengths, spec, {}, taped))
+    scores: Tensor = _Native.apply(flat, candidates, None, (symbols, lengths, spec, {}, taped))
     return scores
 
 
@@ -59,23 +63,24 @@ def classify(
     if spec.backend == "native":
         head = {"targets": targets, "values": values, "every_position": every_position}
         options = symbols, lengths, spec, head, needs_gradient(flat)
-        return Classified(*_Native.apply(flat, None, options))
+        return Classified(*_Native.apply(flat, None, None, options))
     every = states_reference(flat, symbols, lengths, spec)
     if not every_position:
-        return _classify_reference(flat, _last(every, lengths), spec, targets, values)
+        return _classify_reference(flat, last_of(every, lengths), spec, targets, values)
     found = (_classify_reference(flat, h, spec, targets, values) for h in every.unbind(2))
     cross_entropy, entropy, choice = (torch.stack(x, dim=2) for x in zip(*found, strict=True))
-    share = (_is_live(symbols, lengths) / lengths[..., None])[..., None]
+    share = (is_live(symbols, lengths) / lengths[..., None])[..., None]
     return Classified(
-        (cross_entropy * share).sum(2), (entropy * share).sum(2), _last(choice, lengths)
+        (cross_entropy * share).sum(2), (entropy * share).sum(2), last_of(choice, lengths)
     )
 
 
 def states_reference(flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec) -> Tensor:
-    weights, live = spec.layout.unpack(flat), _is_live(symbols, lengths)
+    weights, live = spec.layout.unpack(flat), is_live(symbols, lengths)
     zero = flat.new_zeros(*lengths.shape, weights["w_hh"].shape[1])
     cell = Recurrence(weights, spec, zero, zero)
-    every = [cell.feed(symbol) for symbol in symbols.where(live, 0).unbind(2)]
+    fed = symbols if symbols.dim() == 4 else symbols.where(live, 0)
+    every = [cell.feed(symbol) for symbol in fed.unbind(2)]
     return torch.stack(every, dim=2).where(live[..., None], 0)
 
 
@@ -83,25 +88,27 @@ def _classify_reference(
     flat: Tensor, h: Tensor, spec: Spec, targets: Tensor, values: tuple[int, ...]
 ) -> Classified:
     logits = affine(spec.layout.unpack(flat), "out", h, spec.precision)
-    columns = []
-    for own, target in zip(logits.split(list(values), dim=2), targets.split(1, dim=2), strict=True):
-        choice, policy, entropy = choose_reference(own, None)
-        columns.append((-policy.gather(2, target), entropy[..., None], choice))
-    return Classified(*(torch.cat(column, dim=2) for column in zip(*columns, strict=True)))
+    choice, policy, entropy = choose_each(logits, values, "reference")
+    each = map(
+        torch.gather, policy.split(list(values), 2), itertools.repeat(2), targets.split(1, 2)
+    )
+    return Classified(-torch.cat(list(each), dim=2), entropy, choice)
 
 
-def _is_live(symbols: Tensor, lengths: Tensor) -> Tensor:
+def is_live(symbols: Tensor, lengths: Tensor) -> Tensor:
     return torch.arange(symbols.shape[2], device=symbols.device) < lengths[..., None]
 
 
-def _last(every: Tensor, lengths: Tensor) -> Tensor:
+def last_of(every: Tensor, lengths: Tensor) -> Tensor:
     place = (lengths - 1)[..., None, None].expand(-1, -1, 1, every.shape[3])
     return every.gather(2, place).squeeze(2)
 
 
 class _Native(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, flat: Tensor, candidates: Tensor | None, options: Any) -> Any:
+    def forward(
+        ctx: Any, flat: Tensor, candidates: Tensor | None, mixtures: Tensor | None, options: Any
+    ) -> Any:
         symbols, lengths, spec, head, taped = options
         hidden = spec.layout.places["w_hh"][1]
         if "targets" in head:
@@ -111,25 +118,29 @@ class _Native(torch.autograd.Function):
         elif candidates is not None:
             out = {"result": flat.new_empty(candidates.shape[:3])}
         elif head["every_position"]:
-            out = {"result": flat.new_zeros((*symbols.shape, hidden))}
+            out = {"result": flat.new_zeros((*symbols.shape[:3], hidden))}
         else:
             out = {"result": flat.new_empty((*lengths.shape, hidden))}
-        ctx.fixed = {"symbols": symbols, "lengths": lengths, **head, **spec.for_kernel()}
+        heard = {"symbols": symbols, "lengths": lengths} if mixtures is None else {}
+        ctx.fixed = heard | head | spec.for_kernel()
         tape = extension().receive(
-            weights=flat, candidates=candidates, taped=taped, **out, **ctx.fixed
+            weights=flat, candidates=candidates, mixtures=mixtures, taped=taped, **out, **ctx.fixed
         )
         ctx.set_materialize_grads("result" in out)
-        ctx.save_for_backward(flat, candidates, tape)
+        ctx.save_for_backward(flat, candidates, mixtures, tape)
         return out["result"] if "result" in out else tuple(out.values())
 
     @staticmethod
     def backward(ctx: Any, *d: Tensor | None) -> tuple[Tensor | None, ...]:
-        flat, candidates, tape = ctx.saved_tensors
+        flat, candidates, mixtures, tape = ctx.saved_tensors
         given = {"d_result": d[0]} if len(d) == 1 else {"d_cross_entropy": d[0], "d_entropy": d[1]}
         d_flat = flat.new_empty(flat.shape)
         d_candidates = flat.new_empty(candidates.shape) if ctx.needs_input_grad[1] else None
+        d_mixtures = mixtures.new_empty(mixtures.shape) if ctx.needs_input_grad[2] else None
         extension().receive(
             weights=flat,
+            mixtures=mixtures,
+            d_mixtures=d_mixtures,
             candidates=candidates,
             tape=tape,
             d_weights=d_flat,
@@ -137,4 +148,4 @@ class _Native(torch.autograd.Function):
             **given,
             **ctx.fixed,
         )
-        return d_flat, d_candidates, None
+        return d_flat, d_candidates, d_mixtures, None

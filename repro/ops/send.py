@@ -1,16 +1,17 @@
 """A sender's input layer, and its fused sampling loop."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot, pad
 
 from repro.ops.cells import Recurrence
-from repro.ops.choose import choose_reference
+from repro.ops.choose import IMPOSSIBLE, choose, gumbel_noise, relax
 from repro.ops.layout import Spec
-from repro.ops.native import extension, needs_gradient
+from repro.ops.native import Backend, extension, needs_gradient
 from repro.ops.precision import affine
 
 END = 0
@@ -28,6 +29,23 @@ class Sending(NamedTuple):
     max_len: int
     force_end: bool = False  # the last step is an end mark, with no log-probability or entropy
     values: tuple[int, ...] | None = None  # each attribute's number, if the inputs are objects
+    never_end: bool = False  # the end mark is never chosen
+    by_step: bool = False  # log-probabilities and entropies are [R, B, T], and not summed
+
+
+class Relaxing(NamedTuple):
+    uniforms: Tensor  # [R, B, T, V]
+    temperature: Tensor  # [R, 1]
+    hard: bool  # a sample is one-hot, with the soft one's gradient
+
+
+# From what was last said, or with None at the start, to the next step's logits [R, B, V].
+NextLogits = Callable[[Tensor | None], Tensor]
+
+
+def lengths_of(symbols: Tensor) -> Tensor:
+    """Up to and with the first end mark."""
+    return ((symbols != END).cumprod(-1).sum(-1) + 1).clamp(max=symbols.shape[-1])
 
 
 def send(
@@ -50,38 +68,77 @@ def send(
     if uniforms is not None and given is not None:
         raise ValueError("give either uniforms or symbols, not both")
     if spec.backend == "reference":
-        return send_reference(flat, inputs, spec, how, uniforms, given, keep_policy)
+        next_logits = _next_logits(flat, inputs, spec, how, mixed=False)
+        return step_by_step(next_logits, how, "reference", uniforms, given, keep_policy)
     options = spec, how, uniforms, given, keep_policy, needs_gradient(flat, inputs)
     return Message(*_Native.apply(flat, inputs, options))
 
 
-def send_reference(
-    flat: Tensor,
-    inputs: Tensor,
-    spec: Spec,
+def send_mixtures(
+    flat: Tensor, inputs: Tensor, spec: Spec, how: Sending, relaxing: Relaxing
+) -> Tensor:
+    """[R, B, T, V] Gumbel-softmax samples. Each is fed to the next step; none ends a message."""
+    if spec.backend == "reference":
+        next_logits = _next_logits(flat, inputs, spec, how, mixed=True)
+        return mix_step_by_step(next_logits, how, "reference", relaxing)
+    options = spec, how, relaxing, needs_gradient(flat, inputs)
+    mixtures: Tensor = _NativeMixtures.apply(flat, inputs, options)
+    return mixtures
+
+
+def step_by_step(
+    next_logits: NextLogits,
     how: Sending,
+    backend: Backend,
     uniforms: Tensor | None,
     given: Tensor | None,
     keep_policy: bool,
 ) -> Message:
-    weights = spec.layout.unpack(flat)
-    cell = Recurrence(weights, spec, *_first_state(weights, inputs, spec, how.values))
-    symbol = torch.full(inputs.shape[:2], weights["out.bias"].shape[1], device=flat.device)
-    live, steps = torch.ones_like(symbol, dtype=torch.bool), []
+    """The sampling loop, for any model."""
+    symbol, steps = None, []
     for t in range(how.max_len):
-        logits = affine(weights, "out", cell.feed(symbol), spec.precision)
-        drawn, policy, entropy = choose_reference(
-            logits, None if uniforms is None else uniforms[..., t, None]
+        logits = _allowed(next_logits(symbol), how)
+        drawn, policy, entropy = choose(
+            logits, None if uniforms is None else uniforms[..., t, None], backend
         )
+        live = torch.ones_like(entropy, dtype=torch.bool) if symbol is None else symbol != END
         chooses = live & (not how.force_end or t < how.max_len - 1)
         symbol = (drawn[..., 0] if given is None else given[..., t]).where(chooses, END)
-        policy = policy.where(chooses[..., None], 0)
-        log_prob = policy.gather(2, symbol[..., None]).squeeze(2)
-        steps.append((symbol, live, log_prob, entropy.where(chooses, 0), policy))
-        live = symbol != END
-    symbols, *summed, policy = (torch.stack(column, dim=2) for column in zip(*steps, strict=True))
-    lengths, log_prob, entropy = (column.sum(2) for column in summed)
-    return Message(symbols, lengths, log_prob, entropy, policy if keep_policy else None)
+        log_prob = policy.gather(2, symbol[..., None]).squeeze(2).where(chooses, 0)
+        kept = [policy.where(chooses[..., None], 0)] if keep_policy else []
+        steps.append((symbol, live, log_prob, entropy.where(chooses, 0), *kept))
+    symbols, live, *rest = (torch.stack(column, dim=2) for column in zip(*steps, strict=True))
+    sums = (column if how.by_step else column.sum(2) for column in rest[:2])
+    return Message(symbols, live.sum(2), *sums, *rest[2:])
+
+
+def mix_step_by_step(
+    next_logits: NextLogits, how: Sending, backend: Backend, relaxing: Relaxing
+) -> Tensor:
+    mixture, steps = None, []
+    for noise in gumbel_noise(relaxing.uniforms).unbind(2):
+        noisy = (_allowed(next_logits(mixture), how) + noise) / relaxing.temperature[..., None]
+        steps.append(mixture := relax(noisy, relaxing.hard, backend))
+    return torch.stack(steps, dim=2)
+
+
+def _allowed(logits: Tensor, how: Sending) -> Tensor:
+    return pad(logits[..., 1:], (1, 0), value=IMPOSSIBLE) if how.never_end else logits
+
+
+def _next_logits(flat: Tensor, inputs: Tensor, spec: Spec, how: Sending, mixed: bool) -> NextLogits:
+    weights = spec.layout.unpack(flat)
+    cell = Recurrence(weights, spec, *_first_state(weights, inputs, spec, how.values))
+    alphabet = weights["out.bias"].shape[1]
+    start = torch.full(inputs.shape[:2], alphabet, device=flat.device)
+
+    def next_logits(said: Tensor | None) -> Tensor:
+        fed = start if said is None else said
+        if mixed:
+            fed = one_hot(start, alphabet + 1).to(flat.dtype) if said is None else pad(said, (0, 1))
+        return affine(weights, "out", cell.feed(fed), spec.precision)
+
+    return next_logits
 
 
 def _first_state(
@@ -113,8 +170,8 @@ class _Native(torch.autograd.Function):
         out = {
             "symbols": flat.new_empty(steps, dtype=torch.int64),
             "lengths": flat.new_empty(rows, dtype=torch.int64),
-            "log_prob": flat.new_empty(rows),
-            "entropy": flat.new_empty(rows),
+            "log_prob": flat.new_zeros(steps) if how.by_step else flat.new_empty(rows),
+            "entropy": flat.new_zeros(steps) if how.by_step else flat.new_empty(rows),
             "policy": flat.new_zeros((*steps, alphabet)) if keep_policy else None,
         }
         ctx.fixed = spec.for_kernel() | how._asdict()
@@ -133,18 +190,30 @@ class _Native(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *d: Tensor | None) -> tuple[Tensor | None, ...]:
-        flat, inputs, tape = ctx.saved_tensors
-        d_flat = flat.new_empty(flat.shape)
-        d_inputs = inputs.new_empty(inputs.shape) if ctx.needs_input_grad[1] else None
-        extension().send(
-            weights=flat,
-            inputs=inputs,
-            tape=tape,
-            d_log_prob=d[2],
-            d_entropy=d[3],
-            d_policy=d[4],
-            d_weights=d_flat,
-            d_inputs=d_inputs,
-            **ctx.fixed,
+        return _backward(ctx, d_log_prob=d[2], d_entropy=d[3], d_policy=d[4])
+
+
+class _NativeMixtures(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, flat: Tensor, inputs: Tensor, options: Any) -> Tensor:
+        spec, how, relaxing, taped = options
+        mixtures = flat.new_empty(relaxing.uniforms.shape)
+        ctx.fixed = spec.for_kernel() | how._asdict() | relaxing._asdict()
+        tape = extension().send(
+            weights=flat, inputs=inputs, taped=taped, mixtures=mixtures, **ctx.fixed
         )
-        return d_flat, d_inputs, None
+        ctx.save_for_backward(flat, inputs, tape)
+        return mixtures
+
+    @staticmethod
+    def backward(ctx: Any, d: Tensor) -> tuple[Tensor | None, ...]:
+        return _backward(ctx, d_mixtures=d)
+
+
+def _backward(ctx: Any, **given: Tensor | None) -> tuple[Tensor | None, ...]:
+    flat, inputs, tape = ctx.saved_tensors
+    found = {"d_weights": flat.new_empty(flat.shape), "d_inputs": None}
+    if ctx.needs_input_grad[1]:
+        found["d_inputs"] = inputs.new_empty(inputs.shape)
+    extension().send(weights=flat, inputs=inputs, tape=tape, **given, **found, **ctx.fixed)
+    return *found.values(), None

@@ -16,22 +16,36 @@ class Descent(NamedTuple):
     square: Tensor
     rate: Tensor  # [R, 1]
     clip: Tensor  # [R, 1] on each element of the gradient
+    # In a population the weights are [R, members * N], and one member takes the step.
+    member: Tensor | None = None  # [R, 1]
+    ages: Tensor | None = None  # [R, members] steps taken; at 0, any moments are forgotten
 
 
 def update(descent: Descent, gradient: Tensor, step: Tensor, backend: Backend) -> None:
-    """`step` counts from 0."""
-    weights, mean, square, rate, clip = descent
+    """`step` counts from 0. A population's members go by their ages instead."""
+    member, ages = descent.member, descent.ages
     if backend == "native":
         extension().update(
-            weights=weights,
-            mean=mean,
-            square=square,
-            rate=rate,
-            clip=clip,
-            gradient=gradient,
-            step=step,
+            **descent._asdict(), gradient=gradient, step=step if ages is None else ages
         )
-        return
+    elif member is None or ages is None:
+        _update_reference(descent, gradient, step)
+    else:
+        age, size = ages.gather(1, member), gradient.shape[1]
+        places = member * size + torch.arange(size, device=member.device)
+        whole = {
+            name: x for name, x in zip(Descent._fields, descent[:3], strict=False) if x is not None
+        }
+        own = {
+            name: x.gather(1, places) * (name == "weights" or age > 0) for name, x in whole.items()
+        }
+        _update_reference(descent._replace(**own), gradient, age)
+        for name, x in whole.items():
+            x.scatter_(1, places, own[name])
+
+
+def _update_reference(descent: Descent, gradient: Tensor, step: Tensor) -> None:
+    weights, mean, square, rate, clip = descent[:5]
     gradient = gradient.clamp(-clip, clip)
     if mean is None:
         square.mul_(0.99).addcmul_(gradient, gradient, value=0.01)

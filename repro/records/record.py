@@ -13,8 +13,9 @@ from repro.errors import ReproError, explain
 from repro.files import atomic_write
 from repro.records.plausibility import impossibilities
 
-FORMAT = 2  # the first differs in its probe_*_cv, which repro/report/format1.py takes again
+FORMAT = 2  # the first differs in its probe_*_cv, which repro/report/earlier.py takes again
 SUFFIX = ".json.gz"
+BY_EPOCH = "by_epoch/"  # begins the name of a series of scores
 
 NO_PROFILE = "custom"  # that of a user's own game
 # runs.csv has these for every game.

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from repro.errors import InputError, ReproError
 from repro.files import locked, write_text
+from repro.records.lengths import length_of
 from repro.records.record import Design, read_record
 from repro.records.store import Store, difference, require_one_profile, stores_in
 
@@ -44,7 +45,9 @@ def enrol(store: Store, example: Design, runs: dict[str, Planned]) -> None:
         if before and (store.claimed() or not difference([before.example, example])):
             require_fit(store, [before.example, example])
             axes = list(dict.fromkeys([*before.example.axes, *example.axes]))
-            example, runs = example.model_copy(update={"axes": axes}), before.runs | runs
+            is_replaced = "epochs" not in axes and length_of(before.example) != length_of(example)
+            example = example.model_copy(update={"axes": axes})
+            runs = runs if is_replaced else before.runs | runs
         write_text(_path(store), Roster(example=example, runs=runs).model_dump_json())
 
 

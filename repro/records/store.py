@@ -24,6 +24,9 @@ class Store:
     def weights_path(self, run_id: str) -> Path:
         return self.folder / "weights" / f"{run_id}.safetensors"
 
+    def progress_path(self, run_id: str) -> Path:
+        return self.folder / ".progress" / run_id
+
     def messages_path(self, run_id: str, epoch: int) -> Path:
         return self.folder / "messages" / run_id / f"epoch-{epoch:04}.csv"
 
@@ -47,7 +50,6 @@ class Store:
 
     def add(self, record: Record) -> None:
         write_record(record, self.record_path(record.id))
-        self.checkpoint_path(record.id).unlink(missing_ok=True)
 
     def is_finished(self, run_id: str) -> bool:
         return self.record_path(run_id).exists()
@@ -77,7 +79,7 @@ class Store:
 
     def tidy(self) -> None:
         """Remove what finished runs, and kills, left behind."""
-        for pattern in "checkpoints/*", ".locks/*", "[rw]*/.*.partial":
+        for pattern in ".progress/*", ".locks/*", "[crw]*/.*.partial":
             for path in self.folder.glob(pattern):
                 if self.is_finished(path.name.lstrip(".").partition(".")[0]):
                     path.unlink(missing_ok=True)
@@ -93,6 +95,12 @@ class Pretrained(Store):
     def pretrained(self) -> "Pretrained":
         return self
 
+    def tidy(self) -> None:
+        super().tidy()
+        for path in self.folder.glob("checkpoints/*"):
+            if self.is_finished(path.stem):
+                path.unlink(missing_ok=True)
+
 
 def possible_stores(folder: Path) -> list[Store]:
     """`folder` may be one study's, or an output folder of several."""
@@ -105,12 +113,14 @@ def stores_in(folder: Path) -> list[Store]:
 
 
 def difference(runs: Sequence[Design]) -> str | None:
-    """Why these runs must not share a table, if they differ in more than their seeds and axes."""
-    axes = {axis for run in runs for axis in run.axes}
+    """Why these runs must not share a table, if they differ in more than seed, axes and epochs."""
+    axes = {"epochs", *(axis for run in runs for axis in run.axes)}
+    is_lengthened = len({run.settings.get("epochs") for run in runs}) > 1
 
     def fixed(run: Design) -> dict[str, object]:
         settings = {key: value for key, value in run.settings.items() if key not in axes}
-        return {"game": run.game, **settings, "profile": run.profile}
+        profile = run.profile.removesuffix("-modified") if is_lengthened else run.profile
+        return {"game": run.game, **settings, "profile": profile}
 
     first: dict[str, object] = {}
     for run in runs:

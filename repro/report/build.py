@@ -11,10 +11,12 @@ import pandas as pd
 
 from repro.errors import InputError
 from repro.files import atomic_write, write_text
-from repro.records.record import NO_PROFILE
+from repro.records.lengths import current
+from repro.records.record import NO_PROFILE, Record
 from repro.records.store import Store, difference, require_one_profile, stores_in
+from repro.report.earlier import with_todays_measures
 from repro.report.findings import Findings, counted
-from repro.report.format1 import with_todays_measures
+from repro.report.history import history_of, scores_by_epoch
 from repro.report.pages import render_page
 from repro.report.registry import findings_of
 from repro.spreadsheet import csv_of
@@ -26,7 +28,7 @@ _OWN_FILE = re.compile(
     r"|tables/(table-(\d|text)|summary|effects|claims|claim-effects|permutation-tests|conventions|symbols"
     r"|messages|speakers|listeners|lazimpa-1|anti-efficient-a1)\.(md|tex|csv)"
     r"|figures/(ours-against-paper|learning-curves|figure-2|symbols|length-by-rank|training"
-    r"|informative|distances|unigrams|bigrams)\.png"
+    r"|informative|distances|cross-play|unigrams|bigrams)\.png"
 )
 
 
@@ -37,6 +39,7 @@ class Section:
     source: str  # what stands behind every table
     hardware: list[str]
     findings: Findings
+    history: pd.DataFrame | None  # if any run has scores by epoch
 
 
 @matplotlib.rc_context({"text.parse_math": False})  # a dollar sign in a label is only that
@@ -62,13 +65,17 @@ def folder_of(study: str, out: Path) -> Path:
     return out if out.resolve().name == study and Store(out).record_paths() else out / study
 
 
-def section_of(study: str, stores: Sequence[Store]) -> Section:
+def records_in(stores: Sequence[Store]) -> list[Record]:
     """A run that is in several folders counts once, from the first."""
     everything = [record for store in reversed(stores) for record in store.records()]
     where = " and ".join(str(store.folder) for store in stores)
     if mismatch := difference(everything):
         raise InputError(f"the records in {where} cannot share a table: {mismatch}")
-    records = sorted({record.id: record for record in everything}.values(), key=lambda r: r.id)
+    return current(sorted({r.id: r for r in everything}.values(), key=lambda r: r.id))
+
+
+def section_of(study: str, stores: Sequence[Store]) -> Section:
+    records = records_in(stores)
     first = records[0]
     seeds = counted(len({record.seed for record in records}), "seed")
     basis = first.game if first.profile == NO_PROFILE else f"{first.profile} profile"
@@ -78,6 +85,7 @@ def section_of(study: str, stores: Sequence[Store]) -> Section:
         source=f"{basis}, {counted(len(records), 'run')}, {seeds}",
         hardware=sorted({f"{r.provenance.device}, {r.provenance.backend} ops" for r in records}),
         findings=findings_of(with_todays_measures(records)),
+        history=history_of(records) if any(map(scores_by_epoch, records)) else None,
     )
 
 
@@ -85,6 +93,8 @@ def _write_study(section: Section, folder: Path) -> dict[str, bytes]:
     """Returns each chart as a PNG, for the page."""
     findings, files = section.findings, dict[str, str | bytes]()
     files["runs.csv"] = csv_of(findings.runs)
+    if section.history is not None:
+        files["history.csv"] = csv_of(section.history)
     if findings.comparisons:
         rows = [
             (c.table, c.row, c.metric, c.reported, *c.ours[1:4], c.ours.n, c.verdict)

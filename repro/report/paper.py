@@ -105,7 +105,7 @@ class Paper(_Data):
     left_out: str = ""  # a group that the paper's values and claims leave out, unless they name it
     titles: dict[str, str] = {}  # of the tables in GAME.csv
     notes: list[str] = []
-    layouts: list[Layout] = [Layout(show=["summary", "effects", "curves", "lexicon"])]
+    layouts: list[Layout] = [Layout(show=["summary", "effects", "curves", "cross-play", "lexicon"])]
     claims: list[Claim] = []
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import pandas as pd
 
 from repro.records.record import Record
-from repro.report import charts, claims, effects, lexicon, signaling, summary, values
+from repro.report import charts, claims, effects, lexicon, populations, signaling, summary, values
 from repro.report.findings import Chart, Findings, Gallery, Headline, Item, Note
 from repro.report.paper import paper_of
 from repro.report.results import Results
@@ -19,6 +19,7 @@ PIECES: dict[str, Callable[[Results], Iterable[Item]]] = {
     "effects": effects.effects,
     "curves": charts.learning_curves,
     "lexicon": lexicon.best_runs_language,
+    "cross-play": populations.cross_play,
     "values": values.papers_values,
     "claims": claims.papers_claims,
     # What only one paper has.

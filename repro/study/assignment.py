@@ -11,14 +11,16 @@ import torch
 from repro import extras
 from repro.errors import InputError
 from repro.ops.backend import choose_devices, choose_engine, require_backend
-from repro.records.record import read_record
+from repro.records.record import BY_EPOCH, read_record
 from repro.records.roster import Planned, enrol, occupying, read_roster
 from repro.records.store import Store, difference
 from repro.study.cohorts import core_count
 from repro.study.grid import Study
+from repro.study.lengthening import carry_on, other_lengths
 from repro.study.plan import Plan, make_plan
 from repro.study.progress import Display, duration, logged_lines
 from repro.study.workers import execute
+from repro.train.trainer import Every
 
 log = logging.getLogger(__name__)
 
@@ -32,25 +34,29 @@ class Assignment:
     workers: int | None = None
     tensorboard: bool = False
     messages_every: int | None = None
+    scores_every: int | None = None
 
     def __post_init__(self) -> None:
         require_backend(self.backend)
         if self.tensorboard:
             extras.require("tensorboard")
-        if self.workers is not None and not (isinstance(self.workers, int) and self.workers > 0):
-            raise InputError(f"workers must be 1 or more, not {self.workers!r}")
-        if (every := self.messages_every) is not None and not (
-            isinstance(every, int) and every > 0
-        ):
-            raise InputError(f"messages_every must be 1 or more, not {every!r}")
+        for name in "workers", "messages_every", "scores_every":
+            count = getattr(self, name)
+            if count is not None and not (isinstance(count, int) and count > 0):
+                raise InputError(f"{name} must be 1 or more, not {count!r}")
         object.__setattr__(self, "studies", [self._as_begun(study) for study in self.studies])
 
-    def require_messages_due(self) -> None:
-        longest = max(run.settings.epochs for study in self.studies for run in study.runs)
-        if (every := self.messages_every or 1) > longest:
-            raise InputError(
-                f"messages every {every} epochs would be none at all: there are {longest} epochs"
-            )
+    @property
+    def every(self) -> Every:
+        return Every(self.messages_every, self.scores_every)
+
+    def require_epochs_due(self) -> None:
+        longest = max(run.epochs for study in self.studies for run in study.runs)
+        for what, gap in self.every._asdict().items():
+            if gap and gap > longest:
+                raise InputError(
+                    f"{what} every {gap} epochs would be none at all: there are {longest} epochs"
+                )
 
     def share(self, index: int, count: int) -> "Assignment":
         parts = (study.share(index, count) for study in self.studies)
@@ -70,8 +76,11 @@ class Assignment:
             for study in self.studies:
                 designs = [(study.design(run), run.steps) for run in study.runs]
                 runs = {design.id: Planned(design.label, steps) for design, steps in designs}
-                enrol(self.store(study), designs[0][0], runs)
-                self._warn_of_missing_messages(study)
+                store = self.store(study)
+                lengths = other_lengths(study, store)
+                enrol(store, designs[0][0], runs)
+                carry_on(study, store, lengths)
+                self._warn_of_missing(study)
             yield
 
     def devices(self) -> list[torch.device]:
@@ -107,7 +116,7 @@ class Assignment:
                 logs = {p.study.name: EpochLogs(p.study, p.store) for p in plans}
                 for own in logs.values():
                     stack.enter_context(closing(own))
-            execute(plans, self.devices(), display, logs, self.messages_every)
+            execute(plans, self.devices(), display, logs, self.every)
 
     def _as_begun(self, study: Study) -> Study:
         """A folder carries on under the release of the profile that it began with."""
@@ -125,19 +134,25 @@ class Assignment:
             log.info("%s carries on with the settings that it began with.", store.folder)
         return replace(fitting[0], earlier={}) if fitting else study
 
-    def _warn_of_missing_messages(self, study: Study) -> None:
-        if not (first := self.messages_every):
-            return
+    def _warn_of_missing(self, study: Study) -> None:
         store = self.store(study)
-        reaching = [run for run in study.runs if run.settings.epochs >= first]
-        if short := len(study.runs) - len(reaching):
-            log.warning(
-                "%s: %d runs end before epoch %d, so get no messages.", study.name, short, first
-            )
-        finished = (run.id for run in reaching if store.is_finished(run.id))
-        if lacking := sum(not store.messages_path(run, first).exists() for run in finished):
-            advice = "are not trained again, so get no messages; choose another --out for those"
-            log.warning("%s: finished runs (%d) %s.", study.name, lacking, advice)
+
+        def has(what: str, run_id: str, epoch: int) -> bool:
+            if what == "messages":
+                return store.messages_path(run_id, epoch).exists()
+            series = read_record(store.record_path(run_id)).outcome.series
+            return any(name.startswith(BY_EPOCH) for name in series)
+
+        for what, first in self.every._asdict().items():
+            reaching = [run for run in study.runs if first and run.epochs >= first]
+            if first and (short := len(study.runs) - len(reaching)):
+                log.warning(
+                    "%s: %d runs end before epoch %d, so get no %s.", study.name, short, first, what
+                )
+            finished = (run.id for run in reaching if store.is_finished(run.id))
+            if lacking := sum(not has(what, run, first) for run in finished):
+                advice = f"are not trained again, so get no {what}; choose another --out for those"
+                log.warning("%s: finished runs (%d) %s.", study.name, lacking, advice)
 
 
 def announcement(plan: Plan) -> str:

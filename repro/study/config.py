@@ -1,8 +1,9 @@
 """Reads a study file, and refuses any key or value that could not be used."""
 
 import difflib
+import os
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -30,18 +31,32 @@ _OTHER_NAMES = {
     "batches_per_epoch": ["steps_per_epoch"],
     "random_seed": ["first_seed"],
     "n_features": ["n_inputs"],
+    "n_attributes": ["attributes"],
+    "n_values": ["values"],
+    "mode": ["channel"],
+    "gs_tau": ["temperature"],
+    "embed_dim": ["embedding"],
+    "hidden_size": ["hidden"],
+    "num_layers": ["layers"],
+    "sender_num_layers": ["layers"],
+    "receiver_num_layers": ["layers"],
+    "sender_num_heads": ["heads"],
+    "receiver_num_heads": ["heads"],
+    "train_data": ["data"],
+    "load_data_path": ["data"],
     "n_distractors": ["distractors"],
     "length_cost": ["alpha"],
     "sender_hidden": ["speaker_hidden", "hidden"],
     "receiver_hidden": ["listener_hidden", "hidden"],
-    "sender_embedding": ["speaker_embedding", "hidden"],
-    "receiver_embedding": ["listener_embedding", "hidden"],
-    "sender_entropy_coeff": ["speaker_entropy", "sender_entropy"],
+    "sender_embedding": ["speaker_embedding", "embedding", "hidden"],
+    "receiver_embedding": ["listener_embedding", "embedding", "hidden"],
+    "sender_entropy_coeff": ["speaker_entropy", "sender_entropy", "entropy"],
     "receiver_entropy_coeff": ["listener_entropy", "receiver_entropy"],
 }
 _ALIKE = 0.75  # by less, names share only a word such as "size"
 
 Profile = Literal["paper", "compact", "quick"]
+Source = Path | Mapping[str, Any]  # a study file, or what one would hold
 
 
 class Config(BaseModel):
@@ -63,14 +78,14 @@ class Config(BaseModel):
         return [*self.axes, *self.in_turn]
 
 
-def read_config(path: Path, overrides: Sequence[str] = ()) -> tuple[Config, type[Game]]:
+def place_of(source: Source) -> Path:
+    """What errors call it. Its own paths start from the folder that this is in."""
+    return source if isinstance(source, Path) else Path("the study")
+
+
+def read_config(source: Source, overrides: Sequence[str] = ()) -> tuple[Config, type[Game]]:
     """`overrides` are KEY=VALUE. A list makes a setting an axis; one value narrows an axis."""
-    try:
-        data = tomllib.loads(read_text(path, MAX_FILE_BYTES))
-        repr(data)  # fails for what no error could show: endless nesting, or endless digits
-    except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise InputError(f"{path} is not valid TOML: {cause}") from error
+    path, data = place_of(source), _read(source) if isinstance(source, Path) else _plain(source)
     changes = dict(map(_parse_override, overrides))
     own = {key: changes.pop(key) for key in Config.model_fields if key in changes}
     try:
@@ -90,6 +105,27 @@ def read_config(path: Path, overrides: Sequence[str] = ()) -> tuple[Config, type
         if problem := next(_problems(config, game), None):
             raise InputError(problem)
     return config, game
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        data = tomllib.loads(read_text(path, MAX_FILE_BYTES))
+        repr(data)  # fails for what no error could show: endless nesting, or endless digits
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InputError(f"{path} is not valid TOML: {cause}") from error
+    return data
+
+
+def _plain(value: Any) -> Any:
+    """A copy, with paths, tuples, ranges and arrays as TOML would have them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(own) for key, own in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [*map(_plain, value)]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def shipped_studies(profile: str) -> list[Path]:
@@ -118,10 +154,11 @@ def _shipped(name: str, profile: Profile | None) -> Path:
 
 def _game_of(config: Config, folder: Path) -> type[Game]:
     if config.game in GAMES:
-        if config.profile is None:
-            raise InputError(
-                f"profile: a built-in game needs one of {', '.join(get_args(Profile))}"
-            )
+        has_profiles = _shipped(config.game, "compact").exists()
+        if has_profiles and config.profile is None:
+            raise InputError(f"profile: {config.game} needs one of {', '.join(get_args(Profile))}")
+        if config.profile and not has_profiles:
+            raise InputError(f"profile: {config.game} has none, so leave it out")
         return GAMES[config.game]
     file, _, name = config.game.rpartition(":")
     if not file.endswith(".py"):
@@ -130,7 +167,7 @@ def _game_of(config: Config, folder: Path) -> type[Game]:
             f"(got {config.game!r})"
         )
     if config.profile is not None:
-        raise InputError("profile: only the built-in games have profiles, so leave it out")
+        raise InputError("profile: your own game has none, so leave it out")
     return load_game(path_from(folder, file), name)
 
 

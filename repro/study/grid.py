@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from repro.errors import InputError, explain, naming
 from repro.records.record import NO_PROFILE, Design, Value
-from repro.study.config import Config, namesake_of, profile_of, read_config
+from repro.study.config import Config, Source, namesake_of, place_of, profile_of, read_config
 from repro.train import Game
 from repro.train.run import Run
 from repro.train.settings import BareSettings
@@ -53,8 +53,8 @@ class Study:
         )
 
 
-def load_study(path: Path, overrides: Sequence[str] = ()) -> Study:
-    config, game = read_config(path, overrides)
+def load_study(source: Source, overrides: Sequence[str] = ()) -> Study:
+    path, (config, game) = place_of(source), read_config(source, overrides)
     typed = {text.partition("=")[0].strip() for text in overrides}
     with naming(path):
         profile, turns = profile_of(config), 1 + sum(map(len, config.in_turn.values()))

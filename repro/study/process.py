@@ -24,7 +24,7 @@ from repro.ops.backend import Engine, choose_engine
 from repro.stopping import Stopped
 from repro.study.plan import Job
 from repro.study.training import train_cohort
-from repro.train.trainer import Context
+from repro.train.trainer import Context, Every
 
 _POLL_SECONDS = 0.05
 # A terminal and Slurm signal every process. The parent says when to stop, or dies.
@@ -57,7 +57,7 @@ class WorkerProcess:
 
     def train(self, job: Job, context: Context) -> bool:
         """As `train_cohort`."""
-        options = context.on_epoch is not None, context.messages_every
+        options = context.on_epoch is not None, context.every
         self._send("job", pickle.dumps((job, *options)))
         told: object = None
         while True:
@@ -122,14 +122,14 @@ class _Child:
         except Exception:
             self._tell("error", RuntimeError(f"a worker failed:\n{traceback.format_exc()}"))
 
-    def _train(self, engine: Engine, job: Job, logs: bool, messages_every: int | None) -> bool:
+    def _train(self, engine: Engine, job: Job, logs: bool, every: Every) -> bool:
         context = Context(
             engine,
             job.store,
             self._stop,
             lambda steps: self._tell("steps", steps),
             (lambda run, *row: self._tell("epoch", job.runs.index(run), *row)) if logs else None,
-            messages_every,
+            every,
             lambda: self._threads,
         )
         return train_cohort(job.study, job.runs, context)

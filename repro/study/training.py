@@ -86,7 +86,7 @@ def _pretrain(study: Study, runs: Sequence[Run], context: Context) -> None:
 
 
 def _deliver(study: Study, finished: Finished, cohort_size: int, context: Context) -> None:
-    run, outcome, journal, state, weights = finished
+    run, outcome, last, state, weights = finished
     store, step = context.store, (outcome.reported_epoch or 0) * run.settings.steps_per_epoch
     if isinstance(store, Pretrained):
         if outcome.failed:
@@ -100,13 +100,14 @@ def _deliver(study: Study, finished: Finished, cohort_size: int, context: Contex
         return
     if outcome.reported_epoch and weights:
         save_tensors(store.weights_path(run.id), weights, step)
+    last.save(store.checkpoint_path(run.id))  # for a longer run to carry on from
     provenance = Provenance(
         version=__version__,
         torch=str(torch.__version__),
         device=context.engine.hardware,
         backend=context.engine.backend,
         cohort_size=cohort_size,
-        training_seconds=round(journal.training_seconds, 2),
-        evaluation_seconds=round(journal.evaluation_seconds, 2),
+        training_seconds=round(last.journal.training_seconds, 2),
+        evaluation_seconds=round(last.journal.evaluation_seconds, 2),
     )
     store.add(Record(**dict(study.design(run)), outcome=outcome, provenance=provenance))

@@ -21,7 +21,7 @@ from repro.study.plan import Job, Plan
 from repro.study.process import WorkerProcess
 from repro.study.progress import Display, Progress
 from repro.study.training import WAIT_SECONDS, train_cohort
-from repro.train.trainer import Context, OnEpoch
+from repro.train.trainer import Context, Every, OnEpoch
 
 WORTH_A_PROCESS_SECONDS = 3.0  # of work for each; one takes about half that to start
 _PROCESS_BYTES = 600_000_000
@@ -44,7 +44,7 @@ def execute(
     devices: Sequence[torch.device],
     display: Display,
     on_epoch: Mapping[str, OnEpoch] | None = None,
-    messages_every: int | None = None,
+    every: Every | None = None,
 ) -> None:
     """On any exception, Ctrl-C included, the workers save and stop before it goes on."""
     tasks = [[_Task(job) for job in plan.jobs] for plan in plans]
@@ -55,7 +55,7 @@ def execute(
         if task.job.is_pretraining:
             return context
         logs = (on_epoch or {}).get(task.job.study.name)
-        return replace(context, on_epoch=logs, messages_every=messages_every)
+        return replace(context, on_epoch=logs, every=every or Every())
 
     def work(index: int) -> None:
         engine = Engine(devices[index], plans[0].engine.backend)

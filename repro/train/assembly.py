@@ -6,13 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from repro.agents import Draw, Layer, Part, SlowCopy
+from repro.agents import Draw, Layer, Part, Population, SlowCopy
 from repro.ops.backend import Engine
 from repro.ops.uniform import make_keys
 from repro.train.game import Game
 from repro.train.modules import RunAxis, ordinary_modules
 from repro.train.run import Run
 from repro.train.settings import BareSettings, for_cohort
+
+ABOUT = ".about"  # no module can have this name
 
 
 def keys_of(runs: Sequence[Run]) -> Tensor:
@@ -37,7 +39,9 @@ def assemble(
     sizes = [layer.layout.size for layer in layers]
     uniforms = draw("weights").uniform(max(sum(sizes), 1))[:, : sum(sizes)]
     for layer, own in zip(layers, uniforms.split(sizes, dim=1), strict=True):
-        layer.initialise(own)
+        layer.flat.data = layer.initial(own)
+    for population in populations_of(game):
+        population.renew(draw("members"))
 
     if engine.device.type != "cpu":
         _move(game, engine.device)
@@ -60,6 +64,10 @@ def layers_of(game: nn.Module) -> list[Layer]:
     return sorted(owners, key=lambda layer: not layer.flat.requires_grad)
 
 
+def populations_of(game: nn.Module) -> list[Population]:
+    return [module for module in game.modules() if isinstance(module, Population)]
+
+
 def state_of(game: nn.Module) -> dict[str, Tensor]:
     return dict(game.named_parameters()) | dict(game.named_buffers())
 
@@ -70,10 +78,33 @@ def named_weights(game: Game, run: int) -> dict[str, Tensor]:
     for name, part in game.named_children():
         if not isinstance(part, SlowCopy) and next(part.parameters(), None) is not None:
             found |= {f"{name}.{own}": tensor for own, tensor in state_of(part).items()}
+    for name, population in game.named_modules():
+        if isinstance(population, Population):
+            found = {own: x for own, x in found.items() if not own.startswith(f"{name}.")}
+            found |= _members_weights(name, population)
     for name, layer in game.named_modules():
         if isinstance(layer, Layer) and found.pop(f"{name}.flat", None) is not None:
             found |= {f"{name}.{own}": view for own, view in layer.weights.items()}
-    return {name: tensor.detach()[run] for name, tensor in found.items()}
+    about = {ABOUT: text_as_tensor(game.about)} if game.about else {}
+    return {name: tensor.detach()[run] for name, tensor in found.items()} | about
+
+
+def text_as_tensor(text: str) -> Tensor:
+    return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+
+
+def text_in(tensor: Tensor) -> str:
+    return tensor.numpy().tobytes().decode()
+
+
+def _members_weights(name: str, population: Population) -> dict[str, Tensor]:
+    return {
+        f"{path}.{weight}": view
+        for member in range(population.size)
+        for path, layer in population.agent.named_modules(prefix=f"{name}.{member}")
+        if isinstance(layer, Layer)
+        for weight, view in layer.layout.unpack(population.weights_of(layer)[:, member]).items()
+    }
 
 
 def _construct(runs: Sequence[Run], engine: Engine) -> tuple[Game, Draw]:

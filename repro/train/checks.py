@@ -8,7 +8,7 @@ from torch import Tensor
 from repro.agents import Message
 from repro.agents.shapes import require_shape
 from repro.errors import InputError
-from repro.ops.send import END
+from repro.ops.send import lengths_of
 from repro.records.record import RESERVED_COLUMNS
 from repro.train.game import Evaluation, Game
 
@@ -58,6 +58,8 @@ def checked_evaluation(game: Game, found: object) -> Evaluation:
     require_shape(f"messages from {where}", symbols, game.runs, "N", "max_len")
     if found.frequencies is not None:
         require_shape(f"frequencies from {where}", found.frequencies, *symbols.shape[:2])
+    if found.features is not None:
+        require_shape(f"features from {where}", found.features, *symbols.shape[:2], "width")
     if (meanings := found.meanings) is not None:
         _require_meanings(f"meanings from {where}", meanings, found, *symbols.shape[:2])
     return found._replace(messages=message)
@@ -69,7 +71,7 @@ def _as_message(what: str, given: object) -> Message:
     if not isinstance(given, Tensor) or given.is_floating_point() or given.min() < 0:
         raise InputError(f"{what} must be a Message, as a Sender gives, or whole numbers from 0")
     symbols = given.long()[..., None] + 1 if given.dim() == 2 else given.long()
-    lengths = ((symbols != END).cumprod(-1).sum(-1) + 1).clamp(max=symbols.shape[-1])
+    lengths = lengths_of(symbols)
     return Message(symbols, lengths, *torch.zeros(2, *lengths.shape))
 
 

@@ -13,7 +13,7 @@ from repro.errors import InputError
 from repro.ops.backend import Engine
 from repro.ops.update import update
 from repro.train import checks
-from repro.train.assembly import assemble, keys_of, layers_of, state_of
+from repro.train.assembly import assemble, keys_of, layers_of, populations_of, state_of
 from repro.train.game import Evaluation, Game
 from repro.train.graph import Replayed
 from repro.train.python_state import PythonState
@@ -45,7 +45,8 @@ class Cohort:
         optimiser = self.game.optimiser()
         learning = {n: p for n, p in self.game.named_parameters() if p.requires_grad}
         self._parameters = list(learning.values())
-        self.descents = {name: optimiser.start(name, p, rates) for name, p in learning.items()}
+        among = {p: own for own in populations_of(self.game) for p in own.parameters()}
+        self.descents = {n: optimiser.start(n, p, rates, among.get(p)) for n, p in learning.items()}
         # Held weakly: a cycle would keep a finished cohort's graph, and its memory, alive.
         proxy = weakref.proxy(self)
         step, trial = partial(Cohort._take_step, proxy), partial(Cohort._try_step, proxy)
@@ -60,7 +61,10 @@ class Cohort:
 
     def take_steps(self, first: int, count: int) -> None:
         self._counter.fill_(first)
+        each_epoch = self.runs[0].settings.steps_per_epoch
         for step in range(first, first + count):
+            if step % each_epoch == 0 and type(self.game).start_epoch is not Game.start_epoch:
+                self._start_epoch(step // each_epoch)
             self._seeder.start("play", step)
             self._step()
 
@@ -134,6 +138,17 @@ class Cohort:
                 )
         _fill(self._trainer_tensors(), index, snapshot)
 
+    def _start_epoch(self, epoch: int) -> None:
+        self._seeder.start("start_epoch", epoch)
+        before = PythonState(self.game)
+        with torch.no_grad():
+            self.game.start_epoch(self._draw("start_epoch", epoch))
+        before.carried_on()
+        self.game.prepare()
+        if before.has_changed():
+            self._python_state = self._python_state and PythonState(self.game)
+            self._step.forget()
+
     def _trainer_tensors(self) -> dict[str, Tensor]:
         tensors = {f"total.{name}": total for name, total in self.totals.items()}
         for name, descent in self.descents.items():
@@ -164,10 +179,17 @@ class Cohort:
     def _take_step(self) -> None:
         """It never waits for the device."""
         log, gradients = self._log_and_gradients()
+        seats: dict[Tensor, Tensor] = {}
         for descent, gradient in zip(self.descents.values(), gradients, strict=True):
             if gradient is not None:  # a part that sat the step out does not move
                 flat = gradient if gradient.dim() == 2 else gradient.reshape(len(gradient), -1)
                 update(descent, flat, self._counter, self.engine.backend)
+                if descent.ages is not None and descent.member is not None:
+                    seats[descent.ages] = descent.member
+        for ages, member in seats.items():
+            ages.add_(1) if ages.shape[1] == 1 else ages.scatter_add_(
+                1, member, torch.ones_like(member)
+            )
         if self._parameters:
             self.last_loss = log["loss"].detach()
         for name, total in self.totals.items():

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, NamedTuple
 from torch import Tensor
 
 from repro.agents import Draw, Message, Part
-from repro.train.language import structure_scores
 from repro.train.optimisers import Adam, Optimiser
 from repro.train.settings import BareSettings, Settings
 
@@ -16,9 +15,10 @@ class Evaluation(NamedTuple):
     metrics: Mapping[str, Tensor]  # [runs, ...] each, and averaged
     meanings: Tensor | None = None  # [runs, N, attributes] whole numbers from 0
     messages: Message | None = None  # one for each meaning
-    attributes: Mapping[str, Sequence[str]] | None = None  # their names, and their values' labels
+    attributes: Mapping[str, Sequence[object]] | None = None  # names, and their values' labels
     frequencies: Tensor | None = None  # [runs, N], in place of meanings: the inputs by rank
     stop: Tensor | None = None  # [runs] whether this epoch is a run's last
+    features: Tensor | None = None  # [runs, N, width]; topsim then takes distances between these
 
 
 class Need(NamedTuple):
@@ -40,6 +40,7 @@ class Game(Part):
     best: ClassVar[str | None] = None  # the metric whose highest epoch is reported; else the last
     on_cpu: ClassVar[bool] = False  # even where there is a GPU
     built_in: ClassVar[str] = ""  # its name in study files; a user's game has a path there
+    about: str = ""  # saved with the weights, for whatever rebuilds the agents
 
     def play(self, draw: Draw) -> Mapping[str, Tensor]:
         """One batch. `loss` is descended, and every entry is averaged and logged."""
@@ -51,7 +52,10 @@ class Game(Part):
 
     def measure(self, draw: Draw, evaluation: Evaluation) -> Mapping[str, Any]:
         """Once for each run, alone, at its reported epoch. Each value is a number or a list."""
-        return structure_scores(evaluation.meanings, evaluation.messages)
+        return {}
+
+    def start_epoch(self, draw: Draw) -> None:
+        """It may change weights and buffers, and `prepare` is called again after it."""
 
     def optimiser(self) -> Optimiser:
         return Adam()
@@ -63,6 +67,11 @@ class Game(Part):
     def needs(cls, settings: Any, seed: int) -> Mapping[str, Need]:
         """The parts of one run, by name, that start from another run's weights."""
         return {}
+
+    @classmethod
+    def epochs(cls, settings: Any) -> int:
+        """How many a run has in all."""
+        return int(settings.epochs)
 
     @classmethod
     def key(cls, settings: Any, seed: int) -> object:

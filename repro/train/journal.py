@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from repro.errors import ReproError
 from repro.records.checkpoint import read_arrays, saved_step, write_arrays
+from repro.train.assembly import text_as_tensor, text_in
 from repro.train.cohort import Snapshot
 
 FIRST_LOSSES = 20
@@ -21,7 +22,9 @@ class Journal(BaseModel):
     epochs: dict[str, list[float | None]] = {}
     reported_epoch: int | None = None  # counted from 1
     failed: bool = False
+    stopped: bool = False  # by the game
     ended: bool = False  # it has failed, stopped early, or had all its epochs
+    scores: dict[str, dict[int, float | None]] = {}  # each one's epochs
     logged: list[str] = []  # the names of what `play` gives
     training_seconds: float = 0
     evaluation_seconds: float = 0
@@ -47,8 +50,7 @@ class Checkpoint:
     trainer: Snapshot = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
-        text = bytearray(self.journal.model_dump_json().encode())
-        tensors = {"journal": torch.frombuffer(text, dtype=torch.uint8)}
+        tensors = {"journal": text_as_tensor(self.journal.model_dump_json())}
         for group in "game", "reported", "trainer":
             tensors |= {f"{group}/{name}": t for name, t in getattr(self, group).items()}
         save_tensors(path, tensors, self.step)
@@ -63,7 +65,7 @@ class Checkpoint:
             raise ReproError(
                 f"{path} is damaged (it has no journal); delete it to redo its training"
             )
-        journal = Journal.model_validate_json(tensors.pop("journal").numpy().tobytes())
+        journal = Journal.model_validate_json(text_in(tensors.pop("journal")))
         found = cls(saved_step(path), journal)
         for key, tensor in tensors.items():
             group, _, name = key.partition("/")

@@ -8,6 +8,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from repro.agents import Population
 from repro.agents.shapes import require_shape
 from repro.errors import InputError
 from repro.ops.update import Descent
@@ -24,7 +25,9 @@ class Optimiser:
 
     has_mean: ClassVar[bool]
 
-    def start(self, name: str, weights: Tensor, rate: Value) -> Descent:
+    def start(
+        self, name: str, weights: Tensor, rate: Value, population: Population | None = None
+    ) -> Descent:
         if weights.dtype != torch.float32:
             raise InputError(f"the parameter {name} must be float32, not {weights.dtype}")
 
@@ -38,9 +41,14 @@ class Optimiser:
         for part, factor in self.factors.items():
             if any(weights is own for own in part.parameters()):
                 rates = rates * column(factor)
-        flat = weights.detach().view(len(weights), -1)
+        flat, turns = weights.detach(), {}
+        if population:
+            (layer,) = (layer for layer in population.layers if layer.flat is weights)
+            flat = population.weights_of(layer)
+            turns = {"member": population.seated, "ages": population.ages}
+        flat, clip = flat.view(len(weights), -1), clip.where(clip > 0, math.inf)
         mean = torch.zeros_like(flat) if self.has_mean else None
-        return Descent(flat, mean, torch.zeros_like(flat), rates, clip.where(clip > 0, math.inf))
+        return Descent(flat, mean, torch.zeros_like(flat), rates, clip, **turns)
 
 
 class Adam(Optimiser):

@@ -8,11 +8,11 @@ import numpy as np
 from torch import Tensor
 
 from repro.errors import InputError
-from repro.records.record import Lexicon, Outcome
+from repro.records.record import BY_EPOCH, Lexicon, Outcome
 from repro.train.cohort import Cohort
 from repro.train.game import Evaluation
 from repro.train.journal import Journal, plain
-from repro.train.language import lexicon_of
+from repro.train.language import lexicon_of, structure_scores
 
 
 def outcome_of(alone: Cohort, journal: Journal) -> Outcome:
@@ -28,6 +28,9 @@ def outcome_of(alone: Cohort, journal: Journal) -> Outcome:
         lexicon = lexicon_of(evaluation)
         measures, series = measures_of(alone, evaluation)
         metrics |= measures
+        metrics |= {n: x for n, x in structure_scores(evaluation).items() if n not in metrics}
+    for name, scores in journal.scores.items():
+        series[BY_EPOCH + name] = [scores.get(epoch + 1) for epoch in range(max(scores))]
     return Outcome(
         failed=journal.failed,
         first_losses=journal.first_losses,

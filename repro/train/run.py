@@ -31,8 +31,12 @@ class Run:
         return digest([self.game_name, self.settings.model_dump(exclude_defaults=True), self.seed])
 
     @property
+    def epochs(self) -> int:
+        return self.game.epochs(self.settings)
+
+    @property
     def steps(self) -> int:
-        return int(self.settings.epochs * self.settings.steps_per_epoch)
+        return int(self.epochs * self.settings.steps_per_epoch)
 
     @property
     def cohort_key(self) -> tuple[Any, Hashable]:

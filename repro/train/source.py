@@ -3,17 +3,19 @@
 import ast
 import hashlib
 import importlib
+import os
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+from repro import locations
 from repro.errors import InputError, ReproError
-from repro.files import read_bytes
+from repro.files import atomic_write, read_bytes
 from repro.ops.backend import is_out_of_memory
 from repro.train.game import Game
 
@@ -31,6 +33,7 @@ class Origin(NamedTuple):
 _origins: dict[type[Game], Origin] = {}
 _games: dict[Origin, type[Game]] = {}
 _files: set[str] = set()
+_reading_epochs: set[str] = set()  # digests
 
 
 def load_game(path: Path, name: str) -> type[Game]:
@@ -38,9 +41,12 @@ def load_game(path: Path, name: str) -> type[Game]:
     with _folder_importable(path.parent) as neighbours:
         module = _execute(path)
     modules = [module, *neighbours]
-    content = hashlib.sha256()
-    for source in map(_source_of, modules):
-        content.update(ast.unparse(ast.parse(source)).encode() + b"\0")  # less comments and layout
+    trees = [ast.parse(_source_of(own)) for own in modules]
+    code = "".join(f"{ast.unparse(tree)}\0" for tree in trees)  # less comments and layout
+    digest = hashlib.sha256(code.encode()).hexdigest()[:16]
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    if any("epochs" in (getattr(node, "attr", 0), getattr(node, "value", 0)) for node in nodes):
+        _reading_epochs.add(digest)
     games = {
         label: value
         for own in reversed(modules)
@@ -52,14 +58,34 @@ def load_game(path: Path, name: str) -> type[Game]:
         raise InputError(f"{path} has no game named {name!r}: {found}")
     for label, game in games.items():
         if not vars(game).get("built_in"):
-            origin = Origin(path, label, content.hexdigest()[:16])
+            origin = Origin(path, label, digest)
             _origins.setdefault(_games.setdefault(origin, game), origin)
             games[label] = _games[origin]
+    with suppress(ReproError), atomic_write(locations.cache("games") / digest) as note:
+        note.write(os.fsencode(path))
     return games[name]
 
 
 def origin_of(game: type[Game]) -> Origin | None:
     return _origins.get(game)
+
+
+def reads_epochs(game: type[Game]) -> bool:
+    """Whether a user's code names that setting, as a schedule over the whole run would."""
+    return game in _origins and _origins[game].digest in _reading_epochs
+
+
+def game_named(name: str, path: Path | None) -> type[Game]:
+    """From a record's FILE.py:CLASS@DIGEST. Without a path, only a file that this user has run."""
+    label, _, digest = name.rpartition(":")[2].partition("@")
+    if path is None and digest.isalnum() and (noted := locations.cache("games") / digest).exists():
+        path = Path(os.fsdecode(noted.read_bytes()))
+    if path is None:
+        raise InputError(f"its game is {name.partition('@')[0]}: give that file as game=PATH")
+    game = load_game(path, label)
+    if _origins[game].digest != digest:
+        raise InputError(f"{path} is not the code that trained it: give that code as game=PATH")
+    return game
 
 
 def game_from(origin: Origin) -> type[Game]:

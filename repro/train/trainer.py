@@ -17,20 +17,29 @@ from repro.ops import tapes
 from repro.ops.backend import Engine, wait_for
 from repro.ops.native import check_faults, kernel_threads
 from repro.records.record import Outcome
+from repro.records.status import note_progress
 from repro.records.store import Store
 from repro.stopping import Stopped, heed_stop, stoppable
 from repro.train.assembly import named_weights
 from repro.train.cohort import Cohort, Snapshot
 from repro.train.game import Evaluation
-from repro.train.journal import FIRST_LOSSES, Checkpoint, Journal, load_tensors, plain
-from repro.train.language import messages_csv
+from repro.train.journal import FIRST_LOSSES, Checkpoint, load_tensors, plain
+from repro.train.language import messages_csv, structure_scores
 from repro.train.outcome import outcome_of
 from repro.train.pace import Pace
 from repro.train.run import Run
 
 SAVE_SECONDS = 30.0
+_PROGRESS_SECONDS = 1.0
 
 OnEpoch = Callable[[Run, int, Mapping[str, float]], None]  # the epoch counts from 1
+
+
+class Every(NamedTuple):
+    """The epochs between those whose messages, or scores, are kept."""
+
+    messages: int | None = None
+    scores: int | None = None
 
 
 @dataclass(frozen=True)
@@ -42,14 +51,14 @@ class Context:
     stop: threading.Event = field(default_factory=threading.Event)
     on_steps: Callable[[int], None] = lambda steps: None  # added up over the runs
     on_epoch: OnEpoch | None = None
-    messages_every: int | None = None  # epochs
+    every: Every = field(default_factory=Every)
     threads: Callable[[], int] = lambda: 1  # how many its kernels may use just now
 
 
 class Finished(NamedTuple):
     run: Run
     outcome: Outcome
-    journal: Journal
+    last: Checkpoint
     state: Snapshot  # the whole game's, at the reported epoch if there is one
     weights: Snapshot  # its agents', by name
 
@@ -102,7 +111,7 @@ def _conclude(run: Run, checkpoint: Checkpoint, context: Context) -> Finished:
     state, weights = alone.game_state(0, whole=True), named_weights(alone.game, 0)
     outcome = outcome_of(alone, journal)
     journal.evaluation_seconds += time.monotonic() - started
-    return Finished(run, outcome, journal, state, weights)
+    return Finished(run, outcome, checkpoint, state, weights)
 
 
 class _Training:
@@ -113,7 +122,7 @@ class _Training:
         self._cohort = _restored(saved, context)
         self._journals = [checkpoint.journal for checkpoint in saved.values()]
         (self._step,) = {checkpoint.step for checkpoint in saved.values()}
-        self._settings = self._cohort.runs[0].settings
+        self._settings, self._noted_at = self._cohort.runs[0].settings, -math.inf
 
     def until_a_run_ends(self) -> None:
         context, pace, saved_at = self._context, Pace(), time.monotonic()
@@ -167,7 +176,8 @@ class _Training:
         for index, (run, checkpoint) in enumerate(self._saved.items()):
             journal = checkpoint.journal
             journal.failed = not all(math.isfinite(column[index]) for column in sums)
-            journal.ended = journal.failed or bool(stops[index]) or number == self._settings.epochs
+            journal.stopped = bool(stops[index])
+            journal.ended = journal.failed or journal.stopped or number == run.epochs
             if journal.ended:
                 self._context.on_steps(run.steps - self._step)
             if not journal.failed:
@@ -175,6 +185,11 @@ class _Training:
                 if journal.note_epoch(number, row, best):
                     checkpoint.reported = cohort.game_state(index)
                 self._publish(run, index, number, row, evaluation)
+        if columns and time.monotonic() - self._noted_at > _PROGRESS_SECONDS:
+            self._noted_at, main = time.monotonic(), best or next(iter(columns))
+            for run, value in zip(self._saved, columns[main], strict=True):
+                latest = f"epoch {number} of {run.epochs}, {main} {value:.3f}"
+                note_progress(self._context.store, run.id, latest)
 
     def _publish(
         self, run: Run, index: int, number: int, row: Mapping[str, float], evaluation: Evaluation
@@ -182,8 +197,10 @@ class _Training:
         context = self._context
         if context.on_epoch:
             context.on_epoch(run, number, row)
-        is_kept = context.messages_every and number % context.messages_every == 0
-        if is_kept and (text := messages_csv(evaluation, index)):
+        has_messages, has_scores = (gap and number % gap == 0 for gap in context.every)
+        for name, score in structure_scores(evaluation, index).items() if has_scores else ():
+            self._saved[run].journal.scores.setdefault(name, {})[number] = score
+        if has_messages and (text := messages_csv(evaluation, index)):
             write_text(context.store.messages_path(run.id, number), text)
 
     def _take_stock(self) -> None:

@@ -39,7 +39,8 @@ def test_run_writes_the_output_folder_and_prints_a_table(trained):
     named = set(pd.read_csv(out / "signaling/comparison.csv")["metric"]) - {"cvg", "mfc_ce_rho"}
     assert named | {"seed", "converged", "accuracy"} <= set(runs.columns)
     assert (out / "signaling/figures/learning-curves.png").exists()
-    assert not list(out.glob("signaling/checkpoints/*"))
+    assert {"topsim", "posdis", "bosdis"} <= set(runs.columns)
+    assert len(list(out.glob("signaling/checkpoints/*"))) == 8
     assert "http" not in (out / "report.html").read_text().replace("base64,", " ").split("<img")[0]
 
 

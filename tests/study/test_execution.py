@@ -43,8 +43,8 @@ def test_finished_runs_are_skipped_and_more_can_join(engine, tmp_path):
 
 def test_changed_settings_are_refused_beside_old_runs(engine, tmp_path):
     store, _, _ = run_study(tmp_path, engine, "seeds=1", "pretraining=none")
-    with pytest.raises(InputError, match="epochs is 4 in some and 5 in others"):
-        run_study(tmp_path, engine, "epochs=5")
+    with pytest.raises(InputError, match="symbols is 16 in some and 5 in others"):
+        run_study(tmp_path, engine, "symbols=5")
     assert len(store.records()) == 2
 
 

@@ -59,7 +59,7 @@ def test_twenty_kills_change_nothing(command, undisturbed, tmp_path):
 
     assert doomed.exit_code([*command, tmp_path]) == 0
     assert outcomes(tmp_path / "small") == undisturbed
-    assert not list(tmp_path.glob("small/checkpoints/*"))
+    assert not list(tmp_path.glob("small/checkpoints/.*"))
 
 
 def test_a_kill_inside_the_kernel_build_changes_nothing(command, undisturbed, tmp_path):
@@ -105,7 +105,7 @@ def test_a_claimed_run_is_left_alone_until_its_claimant_dies(engine, tmp_path):
         wait_until(lambda: assignment.unfinished() == 1)
         (status,) = statuses(tmp_path)
         assert (status.done, status.waiting) == (3, 0)
-        assert status.running == [("seed 0, pretraining=none, baseline=False", 0)]
+        assert status.running == [("seed 0, pretraining=none, baseline=False", 0, "epoch 0")]
         command.join(1)
         assert assignment.unfinished() == 1
     command.join()
@@ -114,10 +114,10 @@ def test_a_claimed_run_is_left_alone_until_its_claimant_dies(engine, tmp_path):
 
 def test_other_settings_take_over_a_folder_only_while_it_is_idle_and_empty(engine, tmp_path):
     first, store = assignment_of(tmp_path), Store(tmp_path / "small")
-    refusal = pytest.raises(InputError, match=r"epochs is \d in some and \d in others")
+    refusal = pytest.raises(InputError, match=r"symbols is \d+ in some and \d+ in others")
     with store.claim(first.studies[0].runs[0].id), refusal:
-        assignment_of(tmp_path, "epochs=5")
-    assignment_of(tmp_path, "epochs=5", "seeds=1")
+        assignment_of(tmp_path, "symbols=5")
+    assignment_of(tmp_path, "symbols=5", "seeds=1")
     assert statuses(tmp_path)[0].waiting == 4
     with refusal:
         first.train()

@@ -9,6 +9,7 @@ from repro.analysis.output import as_csv
 from repro.analysis.readers import read_language
 from repro.api import InputError, run_study
 from repro.records.store import Store
+from repro.train.trainer import Every
 from tests.games.zipf.small import SMALL, small_run
 from tests.study.small import enrol, outcomes, write_study
 from tests.study.test_scale import small
@@ -49,7 +50,7 @@ def test_keeping_messages_changes_no_run_and_cannot_be_done_afterwards(engine, t
 def test_each_zipf_run_of_a_cohort_keeps_its_own_code_and_frequencies(engine, tmp_path):
     wild = small_run(2, learning_rate=1e30)
     runs = [wild, small_run(0), small_run(1, distribution="uniform")]
-    _, *trained = train(runs, engine, tmp_path, messages_every=1)
+    _, *trained = train(runs, engine, tmp_path, every=Every(messages=1))
     store = store_in(tmp_path)
     assert not store.messages_path(wild.id, SMALL["epochs"]).exists()
     for run, outcome in zip(runs[1:], trained, strict=True):

@@ -88,8 +88,10 @@ def test_an_odd_study_file_is_an_input_error(tmp_path, line, message):
         load_study(path)
 
 
-def test_a_dict_is_no_study_file(tmp_path):
+def test_a_study_is_a_path_or_a_whole_dict(tmp_path):
     with pytest.raises(InputError, match="a path is wanted here"):
+        run_study(["mine"], tmp_path)
+    with pytest.raises(InputError, match="the study: game: Field required"):
         run_study({"name": "mine"}, tmp_path)
 
 

@@ -54,9 +54,9 @@ def test_shards_and_processes_give_the_same_runs_and_one_report(engine, tmp_path
 
 
 def test_a_report_never_mixes_folders_of_other_settings(engine, tmp_path):
-    for epochs in 1, 2:
-        small(tmp_path, str(epochs), "seeds=1", "pretraining=none", f"epochs={epochs}").train()
-    with pytest.raises(InputError, match="cannot share a table: epochs"):
+    for symbols in 1, 2:
+        small(tmp_path, str(symbols), "seeds=1", "pretraining=none", f"symbols={symbols}").train()
+    with pytest.raises(InputError, match="cannot share a table: symbols"):
         write_report([tmp_path / "1", tmp_path / "2"], tmp_path)
 
 

@@ -9,7 +9,6 @@ namespace repro {
 template <class Team>
 class Kernel<Team, ReceiveArgs> {
   using Vec = typename Team::Vec;
-  using Math = typename Team::Math;
 
  public:
   static REPRO_SHARED_FN bool has_phase(const ReceiveArgs& a, int phase) {
@@ -21,6 +20,7 @@ class Kernel<Team, ReceiveArgs> {
         task(task),
         T(a.recurrence.max_len),
         H(a.recurrence.hidden),
+        V(a.recurrence.alphabet),
         K(a.candidate_count),
         classifies_(a.attributes.count > 0),
         weights_(a.weights.values + task.run * a.weights.size),
@@ -44,15 +44,19 @@ class Kernel<Team, ReceiveArgs> {
  private:
   REPRO_TEAM_FN void forward(Team& team) {
     team.for_each(task.count, [&](int b) {
-      lengths_[b] = 1 + checked(team, a.lengths[task.first + b] - 1, T, kBadLength);
+      lengths_[b] = a.mixtures ? T : 1 + checked(team, a.lengths[task.first + b] - 1, T, kBadLength);
       r.node_of(0)[b] = 0;
     });
     r.plant(team, 1);
     for (int t = 0; t < T; ++t) {
+      if (a.mixtures) {
+        copy(team, task.count, V, at_step(a.mixtures, t), r.mixture.from(r.first(t)));
+        r.advance_mixed(team, t);
+        continue;
+      }
       r.advance(team, t, [&](int b) -> int {
         if (t >= lengths_[b]) return kNone;
-        return checked(team, a.symbols[(task.first + b) * T + t], a.recurrence.alphabet,
-                       kBadSymbol);
+        return checked(team, a.symbols[(task.first + b) * T + t], V, kBadSymbol);
       });
     }
     if (classifies_) return classifier_.forward(team, r, lengths_);
@@ -78,6 +82,14 @@ class Kernel<Team, ReceiveArgs> {
                     [&](auto lanes) { lanes.add(d_h, lanes.load(a.d_result + state_at(b, t))); });
       });
     });
+    for (int t = 0; t < T && a.d_mixtures; ++t) {
+      copy(team, task.count, V, r.d_mixture.from(r.first(t)), at_step(a.d_mixtures, t));
+    }
+  }
+
+  template <class Value>
+  REPRO_TEAM_FN Rows<Value> at_step(Value* mixtures, int t) const {
+    return {mixtures + (task.first * T + t) * V, int64_t{T} * V};
   }
 
   REPRO_TEAM_FN int64_t state_at(int b, int t) const {
@@ -87,10 +99,7 @@ class Kernel<Team, ReceiveArgs> {
   REPRO_TEAM_FN void compare(int b) const {
     const float* h = r.h(r.node(lengths_[b] - 1, b));
     for (int64_t k = (task.first + b) * K, end = k + K; k < end; ++k) {
-      const float* candidate = a.candidates + k * H;
-      Vec products{};
-      Team::along(H, [&](auto lanes) { products += lanes.load(h) * lanes.load(candidate); });
-      a.result[k] = Math::first(Math::total(products));
+      a.result[k] = dot<Team>(h, a.candidates + k * H, H);
     }
   }
 
@@ -109,7 +118,7 @@ class Kernel<Team, ReceiveArgs> {
 
   const ReceiveArgs& a;
   const Task task;
-  const int T, H, K;
+  const int T, H, V, K;
   const bool classifies_;
   const float* const weights_;
   Recurrence<Team> r;

@@ -43,8 +43,10 @@ class Policy {
 
   // Fills `count` rows of the tape, from `start`.
   template <class States>
-  REPRO_TEAM_FN void forward(Team& team, int start, int count, States states) const {
+  REPRO_TEAM_FN void forward(Team& team, int start, int count, States states,
+                             bool bars_end = false) const {
     out_.forward(team, count, states, weights);
+    if (bars_end) team.for_each(count, [&](int i) { weights(i)[kEndMark] = kImpossible; });
     for (int a = 0; a < A; ++a) {
       const Matrix own = weights.from_column(first(a)),
                    out = log_p.from(start).from_column(first(a));

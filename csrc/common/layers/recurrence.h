@@ -2,6 +2,7 @@
 //
 // A node is one state. The roots come first, and then each step's nodes. Finished messages have
 // none, and messages that begin alike may share theirs, which makes the tape a trie.
+// Mixtures of symbols share nothing, so there a step has each message's node, in order.
 #pragma once
 
 #include "common/cells.h"
@@ -33,6 +34,7 @@ class Recurrence {
  public:
   const Matrix h, c;
   Matrix d_h, d_c;  // going backward, the gradient of the current level's nodes
+  const Matrix mixture, d_mixture;  // what each node is fed, for the caller to fill before its step
 
   REPRO_SHARED_FN Recurrence(const RecurrenceShape& shape, const float* weights, const Work& work,
                              Task task, Memory& memory)
@@ -51,11 +53,17 @@ class Recurrence {
         c{offset_or_null(h.data, H), h.stride},
         d_h(memory.local.aligned_matrix(work.backward * B, H)),
         d_c(memory.local.aligned_matrix(work.backward * B, H)),
+        mixture(memory.tape.aligned_matrix(s.mixed * capacity, s.symbols)),
+        d_mixture(memory.local.aligned_matrix(s.mixed * work.backward * capacity, s.symbols)),
         parent_(memory.tape.array<int32_t>(capacity)),
         symbol_(memory.tape.array<int32_t>(capacity)),
         input_(s.input, weights, work.backward, memory),
         recurrent_(s.recurrent, weights, work.backward, memory),
-        table_(memory.shared.aligned_matrix(s.symbols, G)),
+        input_again_(s.mixed && work.backward ? s.input : AffineShape{}, weights, false, memory),
+        table_(memory.shared.matrix(s.symbols, s.mixed ? G : round_up(G, kLineFloats))),
+        mixer_(work.backward ? Team::operand(memory.shared, s.mixed * G, s.symbols)
+                             : Team::operand(memory.shared, s.mixed * s.symbols, G)),
+        mixed_(memory.local.aligned_matrix(s.mixed * !work.backward * B, G)),
         slopes_(memory.shared.array<float>(G)),
         d_table_(table_.data, s.symbols * table_.stride, work, memory),
         room_(work.backward * greater(B, kFewestWaiting)),
@@ -72,15 +80,18 @@ class Recurrence {
   // What each symbol feeds the gates is computed once, as a table.
   REPRO_TEAM_FN void prepare(Team& team) const {
     input_.prepare(team), recurrent_.prepare(team);
-    if (room_ > 0) return;  // going backward, the table is its gradient
-    input_.forward(team, s.symbols, embedding(), table_);
-    if (!cell_.additive) return;
+    const bool backward = room_ > 0;  // when the table goes on to hold its gradient
+    if (backward && !s.mixed) return;
+    input_again_.prepare(team);
+    (backward ? input_again_ : input_).forward(team, s.symbols, embedding(), table_);
     team.for_each(G, [slopes = slopes_, from = cell_.tanh_gate * H, H = H](int j) {
       slopes[j] = j >= from && j < from + H ? 2 : 1;
     });
-    team.for_each(s.symbols, G, [table = table_, bias = recurrent_.bias()](int i, auto lanes) {
-      lanes.add(table(i), lanes.load(bias));
-    });
+    team.for_each(cell_.additive * s.symbols, G,
+                  [table = table_, bias = recurrent_.bias()](int i, auto lanes) {
+                    lanes.add(table(i), lanes.load(bias));
+                  });
+    if (s.mixed) team.prepare(mixer_, table_.data, backward);
   }
 
   // Call it once `node_of(0)` is filled. The roots' states are zero.
@@ -107,6 +118,11 @@ class Recurrence {
     if (count > 0) with_cell(s.cell, [&](auto cell) { step(team, cell, start, count); });
   }
 
+  REPRO_TEAM_FN void advance_mixed(Team& team, int t) const {
+    team.multiply(count_, mixture.from(first(t)), mixer_, repeated(nullptr), mixed_);
+    advance(team, t, [](int b) { return b; });
+  }
+
   // Walks from the last step to the first. `inject(t)` adds to `d_h` what step t's states got
   // from elsewhere. With `to_roots`, `d_h` and `d_c` end as the roots' gradient.
   template <class Inject>
@@ -124,6 +140,10 @@ class Recurrence {
       waiting += size(t);
       const bool goes_on = t > 0 || to_roots;
       with_cell(s.cell, [&](auto cell) { step_back(team, cell, t, room_ - waiting, goes_on); });
+      if (s.mixed) {
+        team.multiply(size(t), d_fed_.from(room_ - waiting), mixer_, repeated(nullptr),
+                      d_mixture.from(first(t)));
+      }
       if (t > 0 && waiting + size(t - 1) <= room_) continue;
       add_gradients(team, first(t), waiting, d_table, gradient);
       waiting = 0;
@@ -148,7 +168,8 @@ class Recurrence {
   template <class Cell>
   REPRO_TEAM_FN void step(Team& team, Cell, int start, int count) const {
     const int32_t *parent = parent_ + start, *symbol = symbol_ + start;
-    const Matrix h = this->h, c = this->c, kept = kept_.from(start), table = table_;
+    const Matrix h = this->h, c = this->c, kept = kept_.from(start);
+    const Matrix table = s.mixed ? mixed_ : table_;
     const int64_t H = this->H;
     const float* bias = recurrent_.bias();
     team.expect(kept_(start + count), kept_(lesser(start + 2 * count, capacity)));
@@ -235,14 +256,19 @@ class Recurrence {
     recurrent_.add_weight_gradient(
         team, count, [=](int i) { return h(parent[i]); }, d_sums, gradient);
     if (!cell_.additive) recurrent_.add_bias_gradient(team, count, d_sums, gradient);
+    if (s.mixed) {
+      return team.accumulate(count, mixture.from(start), s.symbols, d_fed, G, d_table.data);
+    }
     team.scatter(
         count, G, [=](int i) { return d_table(symbol[i]); },
         [=](int i, auto lanes) { return lanes.load(d_fed(i)); });
   }
 
   int32_t *const parent_, *const symbol_;
-  const Affine<Team> input_, recurrent_;
+  const Affine<Team> input_, recurrent_, input_again_;
   const Matrix table_;   // going backward, its gradient
+  const Operand mixer_;  // the table, to multiply mixtures by
+  const Matrix mixed_;   // that product, for each message
   float* const slopes_;  // of each gate's activation, for `Math::squash`
   const PartSums d_table_;
   const int room_;

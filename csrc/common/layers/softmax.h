@@ -59,8 +59,8 @@ REPRO_TEAM_FN void log_softmax_backward(Team& team, int rows, int count, ConstMa
       rows, count,
       [=](int i, auto lanes) {
         const auto x = lanes.load(log_p(i));
-        const float slope = d_entropy ? d_entropy[i] : 0.0f;
-        return lanes.load(d(i)) - Math::exp(x) * (totals[i] + slope * (x + entropy[i]));
+        const float slope = d_entropy ? d_entropy[i] : 0.0f, level = d_entropy ? entropy[i] : 0.0f;
+        return lanes.load(d(i)) - Math::exp(x) * (totals[i] + slope * (x + level));
       },
       [=](int i, auto lanes, auto d_logit) { lanes.store(d(i), d_logit); });
 }

@@ -7,22 +7,31 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Categorical
 
+from repro.agents.drop_in import CELLS, LAYERS
+
 
 class UsualSpeaker(nn.Module):
-    def __init__(self, alphabet: int, embedding: int, hidden: int, max_len: int) -> None:
+    def __init__(
+        self, alphabet: int, embedding: int, hidden: int, max_len: int, cell: str = "lstm"
+    ) -> None:
         super().__init__()
         self.max_len, self.start = max_len, alphabet
         self.embedding = nn.Embedding(alphabet + 1, embedding)
-        self.cell = nn.LSTMCell(embedding, hidden)
+        self.cell: nn.Module = CELLS[cell](embedding, hidden)
         self.out = nn.Linear(hidden, alphabet)
 
-    def forward(self, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def advance(self, fed: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        if isinstance(self.cell, nn.GRUCell | nn.RNNCell):
+            return (self.cell(fed, *state),)
+        return tuple(self.cell(fed, state))
+
+    def forward(self, *state: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Symbols, lengths, log-probability and entropy."""
-        symbol = torch.full(h.shape[:1], self.start, device=h.device)
+        symbol = torch.full(state[0].shape[:1], self.start, device=state[0].device)
         symbols, log_probs, entropies = [], [], []
         for _ in range(self.max_len):
-            h, c = self.cell(self.embedding(symbol), (h, c))
-            policy = Categorical(logits=self.out(h), validate_args=False)
+            state = self.advance(self.embedding(symbol), state)
+            policy = Categorical(logits=self.out(state[0]), validate_args=False)
             symbol = policy.sample()
             symbols.append(symbol)
             log_probs.append(policy.log_prob(symbol))
@@ -35,12 +44,12 @@ class UsualSpeaker(nn.Module):
 
 
 class UsualListener(nn.Module):
-    def __init__(self, alphabet: int, embedding: int, hidden: int) -> None:
+    def __init__(self, alphabet: int, embedding: int, hidden: int, cell: str = "lstm") -> None:
         super().__init__()
         self.embedding = nn.Embedding(alphabet, embedding)
-        self.lstm = nn.LSTM(embedding, hidden, batch_first=True)
+        self.recurrent: nn.Module = LAYERS[cell](embedding, hidden, batch_first=True)
 
     def forward(self, symbols: Tensor, lengths: Tensor) -> Tensor:
         # Padded, since packing loses the CPU's fused LSTM and waits for a GPU.
-        states: Tensor = self.lstm(self.embedding(symbols))[0]
+        states: Tensor = self.recurrent(self.embedding(symbols))[0]
         return states[torch.arange(len(lengths), device=lengths.device), lengths - 1]

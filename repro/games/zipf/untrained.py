@@ -76,7 +76,9 @@ def code_of(message: Message) -> Code:
 def untrained_codes(s: Channel, hidden: int, seed: list[int], engine: Engine) -> tuple[Code, Code]:
     """One Speaker's first message for each input, and its first that no earlier input took."""
     key, speaker = ["untrained speaker", hidden, *seed], zipf_speaker(s, hidden, EMBEDDING)
-    speaker.initialise(_draw(key, engine.backend)("weights").uniform(speaker.layout.size))
+    speaker.flat.data = speaker.initial(
+        _draw(key, engine.backend)("weights").uniform(speaker.layout.size)
+    )
     speaker.bind(1, engine, "float32")
     steps = itertools.count(1)
 

@@ -39,7 +39,7 @@ def without_totals(sheet: Sheet, column: str, notes: list[str]) -> Sheet:
     ends = sorted({*rows[:_ROWS_AT_AN_END], *rows[-_ROWS_AT_AN_END:]})
     named = [row for row in ends if any(map(_IS_A_SUMMARY.fullmatch, words(row)))]
     nameless = [] if words(-1) else [rows[-1]]
-    numbers = frequencies_in(sheet, column) if named or nameless else []
+    numbers = numbers_in(sheet, column) if named or nameless else []
     for summary in *([row] for row in named + nameless), named:
         rest = sum(numbers) - sum(numbers[row] for row in summary)
         if any(math.isclose(numbers[row], rest, rel_tol=0.005) for row in summary):
@@ -53,7 +53,7 @@ def without_totals(sheet: Sheet, column: str, notes: list[str]) -> Sheet:
     return sheet
 
 
-def frequencies_in(sheet: Sheet, column: str) -> list[float]:
+def numbers_in(sheet: Sheet, column: str) -> list[float]:
     """What one cell leaves open, such as 1.234, the other cells or the commas may settle."""
     cells = sheet.columns[column]
     plain = [re.sub(r"\s|%$", "", cell) for cell in cells]
@@ -64,11 +64,11 @@ def frequencies_in(sheet: Sheet, column: str) -> list[float]:
     for line, cell, digits, doubt in zip(sheet.lines, cells, plain, unclear, strict=True):
         if doubt and doubt[1] not in decimal_marks:
             raise InputError(
-                f"line {line}: the frequency {cell} could be thousands or a fraction; write it "
+                f"line {line}: the {column} {cell} could be thousands or a fraction; write it "
                 "without a separator, or with another number of decimals"
             )
         try:
             numbers.append(float(digits.replace(",", ".")) / (100 if cell.endswith("%") else 1))
         except ValueError:
-            raise InputError(f"line {line}: the frequency {cell!r} is not a plain number") from None
+            raise InputError(f"line {line}: the {column} {cell!r} is not a plain number") from None
     return numbers

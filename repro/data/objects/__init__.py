@@ -1,0 +1,1 @@
+"""What the objects game talks about: a generated world, a table, or feature vectors."""

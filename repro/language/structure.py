@@ -1,0 +1,35 @@
+"""The scores that every run gets, if its messages have meanings."""
+
+import numpy as np
+
+from repro.language import chance, correlation, disentanglement, distances
+from repro.language.corpus import Corpus, Floats, without_end_marks
+from repro.language.items import Items
+
+_MOST_MESSAGES = 10_000
+
+
+def structure_scores(items: Items) -> dict[str, float | None]:
+    return {
+        "topsim": correlation.topsim(items.within(_MOST_MESSAGES)),
+        "topsim_chance": chance.shuffled_topsim(items, {}, with_p=False).chance,
+        **_disentanglement(items),
+    }
+
+
+def with_vectors(corpus: Corpus, vectors: Floats) -> dict[str, float | None]:
+    """topsim takes the Euclidean distance between each message's vectors, on a sample."""
+    rows = np.arange(len(vectors))[:, None]
+    sample = Items.of(without_end_marks(corpus.lists()), rows).within(chance.MOST_ITEMS)
+    chosen = vectors[sample.meanings[:, 0]].astype(float)
+    points, form = dict(enumerate(chosen.T)), distances.edit_distances(sample.messages)
+    places = np.broadcast_to(np.arange(len(chosen))[:, None], chosen.shape)
+    apart = distances.between_meanings(places, points)
+    return {
+        "topsim": correlation.correlate(form, apart, sample.counts).spearman,
+        **_disentanglement(Items.of_corpus(corpus)),
+    }
+
+
+def _disentanglement(items: Items) -> dict[str, float | None]:
+    return {"posdis": disentanglement.posdis(items), "bosdis": disentanglement.bosdis(items)}
