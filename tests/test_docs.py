@@ -6,6 +6,7 @@ import torch
 
 from repro.api import Settings, analyze
 from repro.data.scene_file import read_scenes
+from repro.games.objects.settings import ObjectsSettings
 from repro.games.signaling.settings import SignalingSettings
 from repro.games.zipf.settings import UntrainedSettings, ZipfSettings
 from repro.study.grid import load_study
@@ -34,7 +35,7 @@ def test_the_python_examples_run(engine, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
     names = {}
-    for block in blocks("python.md", "python"):
+    for block in *blocks("python.md", "python"), *blocks("egg.md", "python"):
         exec(block, names)
     assert len(names["runs"]) == 2
 
@@ -45,6 +46,7 @@ def test_the_python_examples_run(engine, tmp_path, monkeypatch):
         (["studies.md", "conventions.md"], [SignalingSettings]),
         (["zipf.md"], [ZipfSettings, UntrainedSettings]),
         (["games.md"], [Settings]),
+        (["objects.md"], [ObjectsSettings]),
     ],
 )
 def test_every_setting_is_documented_with_its_default(pages, kinds):

@@ -9,13 +9,15 @@
 namespace repro::bindings {
 
 // Parts are large enough to repay their own copy of the gradient, and few enough to keep those
-// copies small. A run of the usual sizes is one part.
+// copies small. A run of the usual sizes is one part. With `sharers`, each of that many threads
+// gets one if the batch allows.
 inline Work cut(int runs, int64_t batch, int64_t products_each, bool rounded, bool taped,
-                bool backward) {
+                bool backward, int64_t sharers) {
   constexpr int64_t kPartProducts = 1 << 26, kSmallest = 64, kLargest = 512, kMostTaped = 32;
   in_range(batch, "the batch size", 1, kMaxBatch);
   int64_t parts = groups_of(batch, std::clamp(kPartProducts / products_each, kSmallest, kLargest));
   while (parts & (parts - 1)) ++parts;  // as cores tend to come
+  parts = greater(parts, lesser(sharers, batch / kSmallest));
   if (taped) parts = lesser(parts, kMostTaped);
   return {runs, int(batch), int(groups_of(batch, parts)), rounded, taped, backward};
 }
@@ -37,7 +39,8 @@ class LayerCall : public Call {
 
   Work work(int64_t batch, int64_t products_each, bool taped = false) const {
     taped = taped || backward || flag("taped");
-    return cut(runs, batch, products_each, flag("rounded"), taped, backward);
+    return cut(runs, batch, products_each, flag("rounded"), taped, backward,
+               has("sharers") ? number("sharers") : 0);
   }
 
   struct Place {

@@ -138,7 +138,9 @@ inline py::object receive(const py::kwargs& arguments) {
   LayerCall c(arguments);
   ReceiveArgs a{};
   const bool mixed = c.has("mixtures");
-  const auto size = [&](int axis) { return c.size(mixed ? "mixtures" : "symbols", 3 + mixed, axis); };
+  const auto size = [&](int axis) {
+    return c.size(mixed ? "mixtures" : "symbols", 3 + mixed, axis);
+  };
   a.recurrence = c.recurrence(size(2), false);
   const int64_t R = c.runs, B = size(1), V = a.recurrence.alphabet;
   const int64_t T = a.recurrence.max_len, H = a.recurrence.hidden;
@@ -248,7 +250,8 @@ inline py::object match(const py::kwargs& arguments) {
   const bool backward = c.has("d_queries");
   const int R = c.runs, B = in_range(c.size("rows", 3, 1), "the batch size", 1, kMaxBatch);
   const int K = in_range(c.size("rows", 3, 2), "the number of candidates", 1, kMaxWidth);
-  const int Q = in_range(c.size(backward ? "d_queries" : "queries", 4, 2), "the queries", 1, kMaxLength);
+  const int Q =
+      in_range(c.size(backward ? "d_queries" : "queries", 4, 2), "the queries", 1, kMaxLength);
   const int N = in_range(c.size("table", 2, 0), "the table's rows", 1, INT32_MAX);
   const int F = in_range(c.size("table", 2, 1), "the table's width", 1, kMaxWidth);
   return c.run(MatchArgs{in_parts(R, B, 64, backward), Q, K, F, N, c.read<float>("table", {N, F}),

@@ -164,12 +164,12 @@ struct ChooseArgs {
 
 // Adam if there is a mean, and otherwise RMSProp. Both have PyTorch's defaults.
 struct UpdateArgs {
-  Work work;  // its batch counts weights
-  int members;               // M; of a population, only one takes the step
-  const int64_t* member;     // [R], or null if there is no population
-  const int64_t* step;       // [], or in a population [R, M]
-  const float *rate, *clip;  // [R]
-  const float* gradient;     // [R, weights]
+  Work work;                       // its batch counts weights
+  int members;                     // M; of a population, only one takes the step
+  const int64_t* member;           // [R], or null if there is no population
+  const int64_t* step;             // [], or in a population [R, M]
+  const float *rate, *clip;        // [R]
+  const float* gradient;           // [R, weights]
   float *weights, *mean, *square;  // [R, M * weights]
 };
 

@@ -32,7 +32,7 @@ def fused(
             extension().set_threads(torch.get_num_threads())  # for the backward pass too
         layout = _layout(*embedding.shape, w_hh.shape[1], cell, out is not None)
         flat = torch.cat([weight.flatten() for weight in weights])[None]
-        yield flat, Spec(layout, backend, precision, cell)
+        yield flat, Spec(layout, backend, precision, cell, torch.get_num_threads() * flat.is_cpu)
 
 
 @cache

@@ -1,5 +1,6 @@
 """The `repro` command."""
 
+import gc
 import io
 import logging
 import signal
@@ -229,6 +230,8 @@ def main() -> None:
         _fail(str(error), error.exit_status)
     except OSError as error:
         _fail(str(error), 1)
+    finally:
+        gc.freeze()  # or leaving would take half a second, to collect torch
 
 
 def _interrupt(*_: object) -> NoReturn:

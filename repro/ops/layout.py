@@ -67,10 +67,16 @@ class Spec(NamedTuple):
     backend: Backend
     precision: Precision = "float32"
     cell: Cell = "lstm"
+    sharers: int = 0  # threads to cut a batch for; by default the cut, and so every bit, is fixed
 
     def for_kernel(self) -> dict[str, object]:
         rounded, cell = self.precision == "bfloat16", _CELL_NUMBERS[self.cell]
-        return {"places": self.layout.places, "rounded": rounded, "cell": cell}
+        return {
+            "places": self.layout.places,
+            "rounded": rounded,
+            "cell": cell,
+            "sharers": self.sharers,
+        }
 
 
 _CELL_NUMBERS = {"lstm": 0, "gru": 1, "rnn": 2}

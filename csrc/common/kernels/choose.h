@@ -43,7 +43,8 @@ class Kernel<Team, ChooseArgs> {
                 a.entropy + entropy_at(attribute), totals_);
     if (a.uniforms) team.for_each(task.count, [&](int i) { cumulate(weights_(i), count); });
     team.for_each(task.count, [&](int i) {
-      for (int64_t k = ((task.first + i) * A + attribute) * a.draws, end = k + a.draws; k < end; ++k) {
+      for (int64_t k = ((task.first + i) * A + attribute) * a.draws, end = k + a.draws; k < end;
+           ++k) {
         a.symbols[k] = a.uniforms ? inverse_cdf<Team>(weights_(i), count, a.uniforms[k])
                                   : argmax<Team>(weights_(i), count);
       }

@@ -44,7 +44,8 @@ class Kernel<Team, ReceiveArgs> {
  private:
   REPRO_TEAM_FN void forward(Team& team) {
     team.for_each(task.count, [&](int b) {
-      lengths_[b] = a.mixtures ? T : 1 + checked(team, a.lengths[task.first + b] - 1, T, kBadLength);
+      lengths_[b] =
+          a.mixtures ? T : 1 + checked(team, a.lengths[task.first + b] - 1, T, kBadLength);
       r.node_of(0)[b] = 0;
     });
     r.plant(team, 1);

@@ -24,19 +24,22 @@ class Kernel<Team, DistinctArgs> {
       const int64_t b = task.first + i;
       const int64_t spare = checked(team, a.counts[b] - K, INT32_MAX - K, kTooFewRows);
       for (int slot = 0; slot < slots_; ++slot) taken_(i)[slot] = kNone;
+      const auto slot_of = [&, slots = taken_(i), fits = spare + K <= slots_](int32_t number) {
+        return fits ? slots + number : hashed(slots, number);
+      };
       for (int k = 0; k < K; ++k) {
-        const int32_t top = spare + k, drawn = a.uniforms[b * K + k] * (top + 1.0);
-        const int32_t number = *slot_of(i, drawn) == kNone ? drawn : top;
-        a.numbers[b * K + k] = *slot_of(i, number) = number;
+        const int32_t top = spare + k,
+                      drawn = lesser(top, greater(0, a.uniforms[b * K + k] * (top + 1.0)));
+        const int32_t number = *slot_of(drawn) == kNone ? drawn : top;
+        a.numbers[b * K + k] = *slot_of(number) = number;
       }
     });
   }
 
  private:
   // In an open hash table: the number's own, or the free one that it would get.
-  REPRO_TEAM_FN int32_t* slot_of(int i, int32_t number) const {
+  REPRO_TEAM_FN int32_t* hashed(int32_t* slots, int32_t number) const {
     constexpr uint32_t kGoldenRatio = 0x9E3779B9;
-    int32_t* slots = taken_(i);
     int at = uint64_t{uint32_t(number) * kGoldenRatio} * slots_ >> 32;
     while (slots[at] != kNone && slots[at] != number) at = at + 1 == slots_ ? 0 : at + 1;
     return slots + at;

@@ -20,7 +20,8 @@ class Kernel<Team, UpdateArgs> {
 
   REPRO_TEAM_FN void run(Team& team, int) const {
     const int64_t member =
-        task.run * a.members + (a.member ? checked(team, a.member[task.run], a.members, kBadMember) : 0);
+        task.run * a.members +
+        (a.member ? checked(team, a.member[task.run], a.members, kBadMember) : 0);
     const int64_t first = task.first + (member - task.run) * a.work.batch;
     const int64_t step = a.step[a.member ? member : 0];
     const float kept = step > 0;  // a member that starts afresh forgets its moments

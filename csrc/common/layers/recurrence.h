@@ -33,7 +33,7 @@ class Recurrence {
 
  public:
   const Matrix h, c;
-  Matrix d_h, d_c;  // going backward, the gradient of the current level's nodes
+  Matrix d_h, d_c;                  // going backward, the gradient of the current level's nodes
   const Matrix mixture, d_mixture;  // what each node is fed, for the caller to fill before its step
 
   REPRO_SHARED_FN Recurrence(const RecurrenceShape& shape, const float* weights, const Work& work,

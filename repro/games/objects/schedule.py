@@ -22,7 +22,9 @@ def moment_of(s: ObjectsSettings, epoch: int) -> Moment:
     """The first generation has nobody to imitate. Receivers are reset in turn."""
     if s.teacher_epochs:
         return Moment(False, False, epoch, None)
-    generation, age = divmod(epoch + s.imitation_epochs, s.imitation_epochs + s.epochs)
+    life = s.imitation_epochs + s.epochs
+    generation = min((epoch + s.imitation_epochs) // life, s.generations - 1)
+    age = epoch + s.imitation_epochs - generation * life
     played = max(0, age - s.imitation_epochs)
     is_reset = s.reset_every and played and played % s.reset_every == 0
     to_reset = (played // s.reset_every - 1) % s.receivers if is_reset else None
