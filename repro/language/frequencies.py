@@ -8,6 +8,7 @@ from repro.language.export import IS_FREQUENCY
 from repro.spreadsheet import Sheet
 
 _MAY_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.])\d{3}")
+_IS_GROUPED = re.compile(r"-?\d{1,3}([,.])\d{3}((\1\d{3})+|(\1\d{3})*(?!\1)[,.]\d+)")
 _IS_A_SUMMARY = re.compile(
     r"(grand )?(totale?s?|summ?[ae]?|somme|gesamt\w*|all|mean|average)\b.*", re.IGNORECASE
 )
@@ -56,7 +57,7 @@ def without_totals(sheet: Sheet, column: str, notes: list[str]) -> Sheet:
 def numbers_in(sheet: Sheet, column: str) -> list[float]:
     """What one cell leaves open, such as 1.234, the other cells or the commas may settle."""
     cells = sheet.columns[column]
-    plain = [re.sub(r"\s|%$", "", cell) for cell in cells]
+    plain = [_ungrouped(re.sub(r"\s|%$", "", cell)) for cell in cells]
     unclear = [_MAY_BE_THOUSANDS.fullmatch(digits) for digits in plain]
     settled = (digits for digits, doubt in zip(plain, unclear, strict=True) if not doubt)
     decimal_marks = set("".join(settled) or "." * (sheet.delimiter == ","))
@@ -72,3 +73,12 @@ def numbers_in(sheet: Sheet, column: str) -> list[float]:
         except ValueError:
             raise InputError(f"line {line}: the {column} {cell!r} is not a plain number") from None
     return numbers
+
+
+def _ungrouped(digits: str) -> str:
+    """
+    >>> [*map(_ungrouped, ["1,955.13", "1.955,13", "1,000,000", "1,955", "1.2.3"])]
+    ['1955.13', '1955,13', '1000000', '1,955', '1.2.3']
+    """
+    grouped = _IS_GROUPED.fullmatch(digits)
+    return digits.replace(grouped[1], "") if grouped else digits

@@ -26,7 +26,7 @@ _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "hig
 _OWN_FILE = re.compile(
     r"comparison\.csv"
     r"|tables/(table-(\d|text)|summary|effects|claims|claim-effects|permutation-tests|conventions|symbols"
-    r"|messages|speakers|listeners|lazimpa-1|anti-efficient-a1)\.(md|tex|csv)"
+    r"|messages|pooled-test|speakers|listeners|lazimpa-1|anti-efficient-a1)\.(md|tex|csv)"
     r"|figures/(ours-against-paper|learning-curves|figure-2|symbols|length-by-rank|training"
     r"|informative|distances|cross-play|unigrams|bigrams)\.png"
 )

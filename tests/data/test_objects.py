@@ -52,6 +52,13 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, saved):
     assert_same(read(tmp_path / "saved.csv"), clean)
 
 
+@pytest.mark.parametrize("spelling", ["{},{}.5", "{}.{},5", "{}\N{NO-BREAK SPACE}{},5"])
+def test_thousands_may_be_grouped(tmp_path, spelling):
+    rows = [(f'"{spelling.format(n, 250)}"', f"{n % 2}.0") for n in range(1, 13)]
+    schema = read(write_table(tmp_path, "grams,kind", rows)).schema
+    assert (schema.means, schema.categories) == ([6750.5], {"kind": ["0", "1"]})
+
+
 def test_whole_numbers_are_codes_if_they_are_dense_and_repeat(tmp_path):
     rows = [(n % 20, n // 20, n * n, n % 2 / 2) for n in range(60)]
     path = write_table(tmp_path, "a,b,grams,half", rows)

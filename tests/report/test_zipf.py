@@ -1,12 +1,15 @@
 import pandas as pd
 import pytest
 
+from repro.games.zipf.settings import ZipfSettings
+from repro.records.record import Lexicon
 from repro.records.store import Store
 from repro.report.claims import claim_tables, claims_of
 from repro.report.paper import paper_of
 from repro.report.registry import findings_of, results_of
 from repro.report.results import Results
-from repro.report.zipf.tables import compare, summary_table
+from repro.report.zipf.pieces import departures_of
+from repro.report.zipf.tables import compare, pooled_table, summary_table
 from tests.golden.test_signaling import RESULTS
 from tests.records.made_up import made_up
 from tests.report.test_report import report
@@ -33,12 +36,14 @@ def zipf_record(seed=0, study="zipf", profile="paper", metrics=None, **settings)
     [
         ("zipf", "paper", "lazimpa-1"),
         ("zipf-2019", "paper", "anti-efficient-a1"),
-        ("zipf", "compact", ""),
+        ("zipf", "compact", "lazimpa-1"),
+        ("zipf-alpha", "paper", ""),
     ],
 )
 def test_trained_codes_meet_only_their_own_table_and_only_at_full_size(study, profile, compared):
     records = [
-        zipf_record(0, metrics={"accuracy": 0.98, "l_token": 29.5}),
+        *(zipf_record(seed, metrics={"accuracy": 0.98, "l_token": 29.5}) for seed in range(5, 9)),
+        zipf_record(0, metrics={"accuracy": 1, "l_token": 6}, n_inputs=100),
         zipf_record(1, metrics={"accuracy": 0.97, "l_token": 3}),
         zipf_record(2, metrics={"accuracy": 1, "l_token": 4}, max_len=11),
         zipf_record(3, metrics={"accuracy": 1, "l_token": 5}, alphabet=10),
@@ -50,6 +55,35 @@ def test_trained_codes_meet_only_their_own_table_and_only_at_full_size(study, pr
     for c in standard:
         expected = (29.5, "match") if c.table == compared else (None, "not judged")
         assert (c.ours.value, c.verdict) == expected
+
+
+def test_a_2019_cell_needs_four_successes():
+    records = [zipf_record(seed, metrics={"accuracy": 1, "l_token": 29.5}) for seed in range(3)]
+    found = compare(results_of(records).runs, "zipf-2019", "paper")
+    assert {c.ours.value for c in found if c.setup.startswith("standard")} == {None}
+
+
+def test_departures_from_the_papers_settings_are_named():
+    assert paper_of("zipf").theirs.items() <= ZipfSettings().model_dump().items()
+    results = results_of([zipf_record(listener_hidden=100, batch_size=512)])
+    assert departures_of(results) == ["listener_hidden = 100 (theirs: 600)"]
+
+
+def test_the_pooled_test_sees_what_no_single_run_can_show():
+    """Each run has one short message, which alone could not pass p = 1 / 100."""
+    records = []
+    for seed in range(4):
+        entries = [([rank], [0] if rank == seed else [1, 2, 0], 1) for rank in range(100)]
+        record = zipf_record(seed, metrics={"accuracy": 1}, n_inputs=100)
+        outcome = record.outcome.model_copy(
+            update={"lexicon": Lexicon(attributes={}, entries=entries)}
+        )
+        records.append(record.model_copy(update={"outcome": outcome}))
+    verdicts = [
+        pooled_table(some, results_of(some).runs, ["agents"]).frame.iloc[0, -1]
+        for some in (records[:1], records)
+    ]
+    assert verdicts == ["neither", "shorter"]
 
 
 def world(sign):

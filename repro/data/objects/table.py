@@ -9,7 +9,7 @@ import numpy as np
 from repro.data.objects.objects import MAX_OBJECTS, Objects, Schema, numbered
 from repro.errors import InputError
 from repro.files import reading, rest_of, text_of
-from repro.labels import IS_A_NUMBER, require_one_kind, take_split, unified
+from repro.labels import IS_A_NUMBER, as_whole, require_one_kind, take_split, unified
 from repro.language.export import IS_ROW_NUMBER
 from repro.language.frequencies import frequency_column, numbers_in, without_totals
 from repro.spreadsheet import Sheet, read_sheet, require_filled
@@ -110,7 +110,7 @@ def _by_kind(
         if numbers is not None and (name in as_quantities or _is_quantity(name, numbers)):
             quantities[name] = numbers
         elif len(levels) > 1:
-            categories[name] = numbered(unified(name, cells))
+            categories[name] = numbered(unified(name, [*map(as_whole, cells)]))
             is_name = len(levels) == len(cells) and (len(cells) > _FEW or _is_id(name))
             names += [name] if is_name and name not in as_categories else []
     if names and len(names) < len(categories) + len(quantities):

@@ -22,7 +22,7 @@ class Zipf(Game):
     def __init__(self, s: Any, draw: Draw) -> None:
         super().__init__()
         self.s, self.impatient = s, s.agents[0] in IMPATIENT
-        self.speaker = untrained.zipf_speaker(s, s.speaker_hidden, s.speaker_embedding)
+        self.speaker = untrained.zipf_speaker(s, s.speaker_hidden, s.speaker_embedding, s.force_end)
         head = Classify(s.listener_hidden, s.n_inputs, self.impatient)
         self.listener = Receiver(
             head, s.alphabet, s.listener_hidden, embedding=s.listener_embedding
@@ -70,6 +70,7 @@ class Zipf(Game):
             "l_token": (code.lengths * self.frequencies).sum(1),
         }
         stop = correct.double().mean(1).float() > self.s.stop_accuracy[:, 0]
+        stop &= draw.step + 1 >= self.s.min_epochs[:, 0]
         return Evaluation(metrics, messages=code, frequencies=self.frequencies, stop=stop)
 
     def understood(self, code: Message) -> Tensor:
@@ -80,11 +81,13 @@ class Zipf(Game):
     def measure(self, draw: Draw, evaluation: Evaluation) -> dict[str, object]:
         assert evaluation.messages is not None
         s, spoken, code = self.s, evaluation.messages, untrained.code_of(evaluation.messages)
-        flags = informative_symbols(spoken, s.alphabet, self.understood, draw("scrambling"))
+        flags = informative_symbols(
+            spoken, s.alphabet, self.understood, draw("scrambling"), s.force_end
+        )
         found = summarise(*flags)._asdict()
         found["informative"] = found.pop("by_position")
         shares = self.frequencies[0].cpu().numpy()
-        found |= randomisation_test(codes.lengths_of(code), shares)._asdict()
+        found |= randomisation_test(spoken.lengths[0].cpu().numpy(), shares)._asdict()
         hearers = untrained.LISTENERS, draw.backend
         found["distance"] = untrained.listener_distance([code], *hearers)
         return found | untrained.reference_distances(s.n_inputs, s.alphabet, s.max_len, *hearers)

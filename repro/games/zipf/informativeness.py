@@ -21,21 +21,25 @@ class Informativeness(NamedTuple):
 
 
 def informative_symbols(
-    code: Message, alphabet: int, understood: Callable[[Message], Tensor], draw: Draw
+    code: Message,
+    alphabet: int,
+    understood: Callable[[Message], Tensor],
+    draw: Draw,
+    force_end: bool = True,
 ) -> tuple[Tensor, Tensor]:
-    """For each input that is understood: which symbols matter [n, T - 1], and how many it has."""
+    """For each input that is understood: which symbols matter, and how many it has."""
     choices = alphabet - 1
     offsets = 1 + draw.integers(choices - 1, *code.symbols.shape[1:])
     others = 1 + (code.symbols - 1 + offsets) % choices
-    misled = []
-    for t in range(code.symbols.shape[2] - 1):
+    misled, counts = [], code.symbols.count_nonzero(2)
+    for t in range(code.symbols.shape[2] - force_end):
         heed_stop()
-        is_symbol = t < code.lengths - 1
+        is_symbol = t < counts
         changed = code.symbols.clone()
         changed[..., t] = others[..., t].where(is_symbol, changed[..., t])
         misled.append(is_symbol & ~understood(code._replace(symbols=changed)))
     right = understood(code)
-    return torch.stack(misled, dim=2)[right].cpu(), code.lengths[right].cpu() - 1
+    return torch.stack(misled, dim=2)[right].cpu(), counts[right].cpu()
 
 
 def summarise(informative: Tensor, symbols: Tensor) -> Informativeness:

@@ -39,12 +39,13 @@ class ZipfSettings(Channel, Settings):
     lazy_alpha: PerRun[Cost] = 0.1
     lazy_power: PerRun[Cost] = 45.0
 
+    force_end: bool = True
     speaker_hidden: Width = 250
     listener_hidden: Width = 600
     speaker_embedding: Width = 10
     listener_embedding: Width = 100
 
-    epochs: int = Field(default=250, ge=1, le=2000)
+    epochs: int = Field(default=250, ge=1, le=100_000)
     steps_per_epoch: int = Field(default=1000, ge=1, le=1_000_000)
     batch_size: int = Field(default=512, ge=1, le=65_536)
     learning_rate: PerRun[float] = Field(default=1e-3, gt=0, le=1e30)
@@ -53,6 +54,7 @@ class ZipfSettings(Channel, Settings):
     listener_entropy: PerRun[Cost] = 0.1
     input_baseline: float = Field(default=0.0, ge=0, le=1)
     stop_accuracy: PerRun[float] = Field(default=1.0, ge=0, le=1)
+    min_epochs: PerRun[int] = Field(default=0, ge=0, le=100_000)
     success_accuracy: PerRun[float] = Field(default=0.97, ge=0, lt=1)
 
     def cohort_key(self) -> Hashable:
@@ -65,7 +67,8 @@ class ZipfSettings(Channel, Settings):
             "lazy_power": LAZY,
             "listener_entropy": IMPATIENT,
         }
-        return {
+        never_stops = {"min_epochs": "stop_accuracy = 1"} if self.stop_accuracy == 1 else {}
+        return never_stops | {
             n: f'agents = "{self.agents}"' for n, who in users.items() if self.agents not in who
         }
 

@@ -15,6 +15,7 @@ from repro.agents import Draw, Lookup, Message, Sender
 from repro.games.zipf.settings import UNTRAINED_SIZES, Channel, UntrainedSettings
 from repro.language import codes
 from repro.language.codes import Code
+from repro.language.corpus import without_end_marks
 from repro.ops import receive
 from repro.ops.backend import Engine
 from repro.ops.cells import recurrent_weights
@@ -61,15 +62,14 @@ class Untrained(Game):
         return found | reference_distances(*channel, s.listeners, draw.backend)
 
 
-def zipf_speaker(s: Channel, hidden: int, embedding: int) -> Sender:
+def zipf_speaker(s: Channel, hidden: int, embedding: int, force_end: bool = True) -> Sender:
     sizes = Lookup(s.n_inputs, hidden, starts_as_linear=True), s.alphabet, s.max_len, hidden
-    return Sender(*sizes, embedding=embedding, force_end=True, start_scale=0.01)
+    return Sender(*sizes, embedding=embedding, force_end=force_end, start_scale=0.01)
 
 
 def code_of(message: Message) -> Code:
     """The first run's messages."""
-    rows = zip(message.symbols[0].tolist(), message.lengths[0].tolist(), strict=True)
-    return [tuple(symbols[: length - 1]) for symbols, length in rows]
+    return without_end_marks(message.symbols[0].tolist())
 
 
 @torch.no_grad()

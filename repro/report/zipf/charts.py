@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from repro.language.codes import LANGUAGES, lengths_of, natural_code
+from repro.language.codes import LANGUAGES, natural_code
 from repro.language.corpus import Floats
 from repro.language.symbols import Symbols
 from repro.records.record import Record
@@ -17,7 +17,7 @@ from repro.report.findings import Chart
 from repro.report.panels import panels
 from repro.report.runs import only_converged
 from repro.report.zipf.references import KINDS, Channel
-from repro.report.zipf.runs import cells, channels, code_of
+from repro.report.zipf.runs import cells, channels, code_of, mean_lengths
 
 MAX_PANELS, MAX_LINES = 15, 8
 
@@ -120,7 +120,7 @@ def _with_successes(lines: list[Line]) -> list[tuple[str, str, list[Record]]]:
 
 def _lengths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
     for name, color, records in _with_successes(lines):
-        lengths = np.mean([lengths_of(code_of(record)) for record in records], axis=0)
+        lengths = mean_lengths(records)
         plot_by_rank(panel, lengths, color=color, label=name)
     plot_references(panel, channel, KINDS)
     panel.set_ylim(bottom=0)

@@ -16,7 +16,8 @@ _METHOD = (
 )
 _TEST = (
     "Shorter and longer count the successful runs whose L_token is in that tail of the "
-    f"randomisation test, at p < {SIGNIFICANT}."
+    f"randomisation test, at p < {SIGNIFICANT}. The pooled test takes each rank's mean length over "
+    f"them, at p < {tables.POOLED_SIGNIFICANT}."
 )
 _SMALLER = (
     "This game is smaller than the papers', so its trained codes are judged only on the claims. "
@@ -29,6 +30,7 @@ def codes(results: Results) -> Iterator[Item]:
     shares = {f"{100 * float(r.settings['success_accuracy']):g}%" for r in results.records}
     yield from map(Note, [_METHOD.format(threshold=" or ".join(sorted(shares))), _TEST, _WORDS])
     yield tables.summary_table(results.runs, results.axes)
+    yield tables.pooled_table(results.records, results.runs, results.axes)
     yield from all_charts(results.records, results.runs, results.axes)
 
 
@@ -40,6 +42,16 @@ def papers_lengths(results: Results) -> Iterator[Item]:
         yield comparison_table(name, title, [c for c in comparisons if c.table == name])
     if results.runs["n_inputs"].max() < tables.PAPERS_INPUTS:
         yield Note(_SMALLER)
+    elif results.study == "zipf" and (departures := departures_of(results)):
+        yield Note(f"These runs depart from LazImpa's settings: {', '.join(departures)}.")
+
+
+def departures_of(results: Results) -> list[str]:
+    return [
+        f"{name} = {ours} (theirs: {theirs})"
+        for name, theirs in results.paper.theirs.items()
+        for ours in sorted({r.settings.get(name, theirs) for r in results.records} - {theirs})
+    ]
 
 
 def symbols(results: Results) -> Iterator[Item]:

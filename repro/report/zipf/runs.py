@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
-from repro.language.codes import Code
+from repro.language.codes import Code, lengths_of
+from repro.language.corpus import Floats, without_end_marks
 from repro.language.symbols import Symbols
 from repro.records.record import Record
 from repro.report.zipf.references import Channel
@@ -23,7 +25,13 @@ _MEASURES = [
 
 def code_of(record: Record) -> Code:
     lexicon = record.outcome.lexicon
-    return [tuple(message[:-1]) for _, message, _ in (lexicon.entries if lexicon else [])]
+    return without_end_marks(message for _, message, _ in (lexicon.entries if lexicon else []))
+
+
+def mean_lengths(records: Sequence[Record]) -> Floats:
+    """For each rank. A message at the cap has an end mark only if that is forced."""
+    each = [np.minimum(lengths_of(code_of(r)), int(r.settings["max_len"])) for r in records]
+    return np.asarray(np.mean(each, axis=0))
 
 
 def with_code_statistics(records: Sequence[Record], runs: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from repro import locations
-from repro.language.codes import LANGUAGES, natural_code
+from repro.language.abbreviation import randomisation_test
+from repro.language.codes import LANGUAGES, frequencies, natural_code
 from repro.language.symbols import Symbols
 from repro.records.record import Record
 from repro.report.runs import converged_values, mean_over, only_converged
@@ -13,29 +14,37 @@ from repro.report.statistics import Estimate
 from repro.report.tables import Table
 from repro.report.verdicts import Comparison, judge
 from repro.report.zipf.references import KINDS, Channel
-from repro.report.zipf.runs import SIGNIFICANT, cells, channels, code_of
+from repro.report.zipf.runs import SIGNIFICANT, cells, channels, code_of, mean_lengths
 
 PAPERS_INPUTS, PAPERS_MAX_LEN = 1000, 30
 
 _STUDY_OF_TABLE = {"lazimpa-1": "zipf", "anti-efficient-a1": "zipf-2019"}
 _NAMES = {"natural": "natural (letters, no end mark)"}
+_FEWEST_SUCCESSES = {"lazimpa-1": 1, "anti-efficient-a1": 4}  # for a cell to be reported
 _RANKS_SHOWN = 10
+POOLED_SIGNIFICANT, POOLED_REASSIGNMENTS = 0.001, 10_000
 
 
 def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
-    """Trained codes are compared only by the `paper` profile of the study behind their table."""
+    """Trained codes are compared only by the study behind their table, at its sizes."""
     reported = pd.read_csv(locations.bundled("paper_tables") / "zipf.csv")
     reported["alphabet"] = reported["alphabet"].fillna(0).astype(int)
     rows: dict[str, dict[str, int]] = {table: {} for table in _STUDY_OF_TABLE}
-    comparisons = []
+    sizes = runs[["n_inputs", "max_len", "distribution"]] == [
+        PAPERS_INPUTS,
+        PAPERS_MAX_LEN,
+        "power",
+    ]
+    comparisons, full_size = [], runs[sizes.all(axis=1)]
     for line in reported.to_dict("records"):
         table, code, alphabet, metric = (line[k] for k in ("table", "code", "alphabet", "metric"))
         ours, comparable = Estimate(0), True
         if code in KINDS:
             ours = Channel(PAPERS_INPUTS, alphabet, PAPERS_MAX_LEN).estimate(code, metric)
-        elif comparable := (study, profile) == (_STUDY_OF_TABLE[table], "paper"):
-            wanted = runs[["agents", "alphabet", "max_len"]] == [code, alphabet, PAPERS_MAX_LEN]
-            ours = mean_over(runs, converged_values(runs[wanted.all(axis=1)], metric))
+        elif comparable := study == _STUDY_OF_TABLE[table] and len(full_size) > 0:
+            cell = full_size[(full_size["agents"] == code) & (full_size["alphabet"] == alphabet)]
+            if len(only_converged(cell)) >= _FEWEST_SUCCESSES[table]:
+                ours = mean_over(runs, converged_values(cell, metric))
         verdict = judge(ours, line["value"], line["tolerance"], profile)
         setup = f"{code}, a = {alphabet}" if alphabet else code
         row = rows[table].setdefault(setup, len(rows[table]) + 1)
@@ -78,6 +87,22 @@ def summary_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
     ]
     title = f"Codes and references at {found[0].title}" if len(found) == 1 else "Codes by setting"
     return Table("summary", title, pd.DataFrame(rows))
+
+
+def pooled_table(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str]) -> Table:
+    by_id, rows = {record.id: record for record in records}, []
+    for name, good in cells(only_converged(runs), axes):
+        lengths = mean_lengths([by_id[run] for run in good["id"]])
+        shares = frequencies(len(lengths), good["distribution"].iloc[0])
+        tails = randomisation_test(lengths, shares, POOLED_REASSIGNMENTS)
+        found = [
+            w for w, p in zip(["shorter", "longer"], tails, strict=True) if p < POOLED_SIGNIFICANT
+        ]
+        rows.append((name, len(good), *(f"{p:.4f}" for p in tails), "".join(found) or "neither"))
+    columns = ["code", "runs", "p shorter", "p longer", "frequent inputs' messages"]
+    return Table(
+        "pooled-test", "Length against frequency, pooled", pd.DataFrame(rows, columns=columns)
+    )
 
 
 def symbol_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:

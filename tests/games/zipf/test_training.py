@@ -51,6 +51,20 @@ def test_a_run_that_stops_early_is_reported_there_while_its_cohort_goes_on(engin
         assert last > 0.1 or outcome.reported_epoch == 30
 
 
+def test_a_run_does_not_stop_before_its_least_epochs(engine, tmp_path):
+    runs = [small_run(stop_accuracy=0.0, min_epochs=least) for least in (0, 3)]
+    assert [outcome.reported_epoch for outcome in train(runs, engine, tmp_path)] == [1, 3]
+
+
+def test_without_a_forced_end_mark_the_last_step_is_a_symbol_that_counts(engine, tmp_path):
+    sizes = {"n_inputs": 5, "alphabet": 6, "max_len": 2, "batch_size": 128, "speaker_entropy": 0.1}
+    (outcome,) = train([small_run(**sizes, force_end=False, steps_per_epoch=500)], engine, tmp_path)
+    messages = [message for _, message, _ in outcome.lexicon.entries]
+    assert any(len(message) == 2 and 0 not in message for message in messages)
+    assert outcome.metrics["l_type"] == pytest.approx(sum(map(len, messages)) / 5)
+    assert outcome.series["informative"][1] > 0
+
+
 def test_a_symbol_is_informative_if_any_other_in_its_place_misleads(engine):
     """This Listener reads only the second place, and always mistakes the last input."""
     symbols = torch.tensor([[[1, 2, 3, 0, 0], [4, 0, 0, 0, 0], [0] * 5, [1, 1, 1, 1, 0]]])
