@@ -10,7 +10,7 @@ from repro.errors import InputError, some_of
 
 MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
 
-IS_A_NUMBER = re.compile(r"[-+]?[\d\s,.]+(e[-+]?\d+)?\s?%?", re.IGNORECASE)
+IS_A_NUMBER = re.compile(r"[-+]?[$€£¥]?[\d\s,.]+(e[-+]?\d+)?\s?[%$€£¥]?", re.IGNORECASE)
 _IS_A_FRACTION = re.compile(r"-?\d*[.,]\d+")
 _SPLIT_COLUMNS = "split", "partition", "is_train", "is_valid", "is_val", "is_test"
 _TRAINING = {"train", "training"}

@@ -51,7 +51,7 @@ class FusedSender(nn.Module):
             )
         uniforms = torch.rand(1, len(h0), self.max_len, device=h0.device) if self.training else None
         embedding = torch.cat([self.embedding.weight, self.sos_embedding[None]])
-        with fused(embedding, self.cells[0], self.kind, self.precision, out) as (flat, spec):
+        with fused(embedding, self.cells[0], self.kind, self.precision, out, False) as (flat, spec):
             how = Sending(self.max_len, by_step=True)
             symbols, _, log_prob, entropy, _ = send(
                 flat, h0.to(flat.dtype)[None], spec, how, uniforms

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from repro.ops.backend import choose_engine
 from repro.ops.cells import recurrent_weights
 from repro.ops.layout import Cell, Layout, Precision, Spec, affine_weights
-from repro.ops.native import Backend, extension
+from repro.ops.native import Backend, check_faults, extension
 
 
 @contextmanager
@@ -20,6 +20,7 @@ def fused(
     cell: Cell,
     precision: Precision = "float32",
     out: nn.Linear | None = None,
+    reads_symbols: bool = True,
 ) -> Iterator[tuple[Tensor, Spec]]:
     """Their weights as one run's, while autocast is off."""
     suffix = "_l0" if isinstance(recurrent, nn.RNNBase) else ""
@@ -33,6 +34,9 @@ def fused(
         layout = _layout(*embedding.shape, w_hh.shape[1], cell, out is not None)
         flat = torch.cat([weight.flatten() for weight in weights])[None]
         yield flat, Spec(layout, backend, precision, cell, torch.get_num_threads() * flat.is_cpu)
+    may_be_flagged = reads_symbols and flat.is_cuda and backend == "native"
+    if may_be_flagged and not torch.cuda.is_current_stream_capturing():
+        check_faults(flat.device)  # a kernel can only flag a symbol outside the alphabet
 
 
 @cache

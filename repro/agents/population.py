@@ -43,7 +43,10 @@ class Population(Part):
         self.seated.copy_(member) if isinstance(member, Tensor) else self.seated.fill_(member)
         rows = self.seated[:, 0] + torch.arange(self.runs, device=self.seated.device) * self.size
         for layer in self.layers:
-            torch.index_select(self.weights_of(layer).flatten(0, 1), 0, rows, out=layer.flat.data)
+            # Not through `data`, so that autograd refuses a second seating within a step.
+            torch.index_select(
+                self.weights_of(layer).flatten(0, 1), 0, rows, out=layer.flat.detach()
+            )
         return self.agent
 
     def renew(self, draw: Draw, member: int | None = None) -> None:

@@ -35,8 +35,7 @@ class Block(Part):
     def forward(self, x: Tensor, past: list[Tensor]) -> Tensor:
         """[runs, batch, positions, hidden]. `past` has earlier positions, and gains these."""
         past.append(self.project(_normalised(x)))
-        projections = torch.cat(past, dim=2) if len(past) > 1 else past[0]
-        x = x + self.merge(attend(projections, self.heads, x.shape[2], self.engine.backend))
+        x = x + self.merge(attend(past, self.heads, self.engine.backend))
         result: Tensor = x + self.down(self.up(_normalised(x)).relu())
         return result
 

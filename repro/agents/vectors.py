@@ -1,10 +1,31 @@
 """A fixed table of vectors, which all runs share."""
 
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import torch
 from torch import Tensor
 
 from repro.agents.parts import Part
 from repro.agents.shapes import require_shape
+from repro.ops.backend import Engine
+from repro.ops.layout import Precision
 from repro.ops.rows import match
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Views of the same memory are equal, so that every cohort gets one copy on a GPU."""
+
+    address: int
+    shape: torch.Size
+    dtype: torch.dtype
+    table: Tensor = field(compare=False)
+
+
+@lru_cache(maxsize=4)
+def _resident(source: _Source, device: torch.device) -> Tensor:
+    return source.table.to(device)
 
 
 class Vectors(Part):
@@ -12,7 +33,12 @@ class Vectors(Part):
 
     def __init__(self, table: Tensor) -> None:
         super().__init__()
-        self.table = table
+        table = table.contiguous()
+        self._source = _Source(table.data_ptr(), table.shape, table.dtype, table)
+
+    def bind(self, runs: int, engine: Engine, precision: Precision) -> None:
+        super().bind(runs, engine, precision)
+        self.table = _resident(self._source, engine.device)
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.table.index_select(0, rows.flatten()).view(*rows.shape, self.table.shape[1])

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from repro.agents.fusing import fused
 from repro.errors import InputError
-from repro.ops.native import check_faults
 from repro.ops.send import Sending, send
 
 
@@ -49,12 +48,12 @@ class FusedSpeaker(nn.Module):
         uniforms = None
         if given is None and self.training:
             uniforms = torch.rand(1, len(h0), self.max_len, device=h0.device)
-        with fused(self.embedding.weight, cell, "lstm", out=self.out) as (flat, spec):
+        with fused(self.embedding.weight, cell, "lstm", "float32", self.out, given is not None) as (
+            flat,
+            spec,
+        ):
             state = h0 if c0 is None else torch.cat([h0, c0], dim=1)
             symbols = None if given is None else given.long()[None]
             how = Sending(self.max_len, self.force_end)
             speech = send(flat, state.to(dtype)[None], spec, how, uniforms, symbols)
-        may_be_flagged = given is not None and h0.is_cuda and spec.backend == "native"
-        if may_be_flagged and not torch.cuda.is_current_stream_capturing():
-            check_faults(h0.device)  # a kernel can only flag a symbol outside the alphabet
         return Messages(*(field.squeeze(0) for field in speech[:4]))

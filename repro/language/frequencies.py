@@ -57,7 +57,7 @@ def without_totals(sheet: Sheet, column: str, notes: list[str]) -> Sheet:
 def numbers_in(sheet: Sheet, column: str) -> list[float]:
     """What one cell leaves open, such as 1.234, the other cells or the commas may settle."""
     cells = sheet.columns[column]
-    plain = [_ungrouped(re.sub(r"\s|%$", "", cell)) for cell in cells]
+    plain = [_ungrouped(re.sub(r"[\s$€£¥]|%$", "", cell)) for cell in cells]
     unclear = [_MAY_BE_THOUSANDS.fullmatch(digits) for digits in plain]
     settled = (digits for digits, doubt in zip(plain, unclear, strict=True) if not doubt)
     decimal_marks = set("".join(settled) or "." * (sheet.delimiter == ","))

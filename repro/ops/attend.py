@@ -1,5 +1,6 @@
 """Causal attention within each message."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,11 +9,16 @@ from torch import Tensor
 from repro.ops.native import Backend, extension
 
 
-def attend(projections: Tensor, heads: int, queries: int, backend: Backend) -> Tensor:
-    """[R, B, queries, H] for the last positions of [R, B, T, 3 H]: queries, keys and values."""
+def attend(pieces: Sequence[Tensor], heads: int, backend: Backend) -> Tensor:
+    """[R, B, Q, H] for the last piece's Q positions.
+
+    Each piece is [R, B, positions, 3 H]: queries, keys and values. They are kept apart for the
+    backward pass, or a sender would keep its whole past again at every step.
+    """
     if backend == "native":
-        result: Tensor = _Native.apply(projections, heads, queries)
+        result: Tensor = _Native.apply(heads, *pieces)
         return result
+    projections, queries = _joined(pieces), pieces[-1].shape[2]
     query, key, value = projections.unflatten(3, (3, heads, -1)).movedim(2, 4).unbind(2)
     places = torch.arange(projections.shape[2], device=projections.device)
     scores = query[..., -queries:, :] @ key.mT * key.shape[-1] ** -0.5
@@ -20,18 +26,24 @@ def attend(projections: Tensor, heads: int, queries: int, backend: Backend) -> T
     return torch.matmul(shares, value).movedim(2, 3).flatten(3)
 
 
+def _joined(pieces: Sequence[Tensor]) -> Tensor:
+    return torch.cat(list(pieces), dim=2) if len(pieces) > 1 else pieces[0]
+
+
 class _Native(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, projections: Tensor, heads: int, queries: int) -> Tensor:
-        result = projections.new_empty((*projections.shape[:2], queries, projections.shape[3] // 3))
-        ctx.fixed = {"heads": heads, "queries": queries}
-        extension().attend(projections=projections, result=result, **ctx.fixed)
-        ctx.save_for_backward(projections)
+    def forward(ctx: Any, heads: int, *pieces: Tensor) -> Tensor:
+        last = pieces[-1]
+        result = last.new_empty((*last.shape[:3], last.shape[3] // 3))
+        ctx.fixed = {"heads": heads, "queries": last.shape[2]}
+        extension().attend(projections=_joined(pieces), result=result, **ctx.fixed)
+        ctx.save_for_backward(*pieces)
         return result
 
     @staticmethod
-    def backward(ctx: Any, d_result: Tensor) -> tuple[Tensor, None, None]:
-        (projections,) = ctx.saved_tensors
+    def backward(ctx: Any, d_result: Tensor) -> tuple[Tensor | None, ...]:
+        pieces = ctx.saved_tensors
+        projections = _joined(pieces)
         d = projections.new_empty(projections.shape)
         extension().attend(projections=projections, d_result=d_result, d_projections=d, **ctx.fixed)
-        return d, None, None
+        return None, *d.split([piece.shape[2] for piece in pieces], dim=2)

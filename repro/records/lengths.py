@@ -13,13 +13,14 @@ def length_of(run: Design) -> int:
     return int(run.settings.get("epochs", 1))
 
 
-def current(records: Sequence[Record]) -> list[Record]:
+def current(records: Sequence[Record], is_axis: bool) -> list[Record]:
     """Without those that a longer one supersedes. If lengths still differ, they become an axis."""
-    if any("epochs" in record.axes for record in records):
-        return list(records)
     longest = {but_for_length(record): record.id for record in sorted(records, key=length_of)}
-    kept = [record for record in records if longest[but_for_length(record)] == record.id]
+    kept = [record for record in records if is_axis or longest[but_for_length(record)] == record.id]
     if len(set(map(length_of, kept))) < 2:
         return kept
     profile = max((record.profile for record in kept), key=len)  # modified, if any is
-    return [r.model_copy(update={"axes": [*r.axes, "epochs"], "profile": profile}) for r in kept]
+    return [
+        r.model_copy(update={"axes": [*dict.fromkeys([*r.axes, "epochs"])], "profile": profile})
+        for r in kept
+    ]

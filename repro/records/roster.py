@@ -16,7 +16,7 @@ from repro.records.lengths import length_of
 from repro.records.record import Design, read_record
 from repro.records.store import Store, difference, require_one_profile, stores_in
 
-_DERIVED = {"pictures", "pictures_version"}  # as they are recorded, --set cannot give them
+_DERIVED = {"data", "pictures", "pictures_version"}  # as they are recorded, --set cannot give them
 
 
 class Planned(NamedTuple):
@@ -49,6 +49,12 @@ def enrol(store: Store, example: Design, runs: dict[str, Planned]) -> None:
             example = example.model_copy(update={"axes": axes})
             runs = runs if is_replaced else before.runs | runs
         write_text(_path(store), Roster(example=example, runs=runs).model_dump_json())
+
+
+def varies_epochs(stores: Sequence[Store], designs: Sequence[Design]) -> bool:
+    """Whether any study there has had it as an axis. Runs that it found finished cannot say."""
+    asked = (roster.example for roster in map(read_roster, stores) if roster)
+    return any("epochs" in design.axes for design in [*designs, *asked])
 
 
 def confirm(store: Store, design: Design) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from repro.errors import InputError
 from repro.records.checkpoint import saved_step
 from repro.records.lengths import current
-from repro.records.roster import Planned, read_roster
+from repro.records.roster import Planned, read_roster, varies_epochs
 from repro.records.store import Store, possible_stores
 
 
@@ -51,7 +51,8 @@ def _latest(store: Store, run_id: str) -> str:
 
 
 def _status(store: Store) -> Status:
-    claimed, records, roster = store.claimed(), current(store.records()), read_roster(store)
+    claimed, records, roster = store.claimed(), store.records(), read_roster(store)
+    records = current(records, varies_epochs([store], records))
     planned = roster.runs if roster else {}
     finished = set(filter(store.is_finished, [*planned, *claimed]))
     running = {run: planned.get(run, Planned(run, 0)) for run in claimed if run not in finished}

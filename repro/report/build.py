@@ -13,6 +13,7 @@ from repro.errors import InputError
 from repro.files import atomic_write, write_text
 from repro.records.lengths import current
 from repro.records.record import NO_PROFILE, Record
+from repro.records.roster import varies_epochs
 from repro.records.store import Store, difference, require_one_profile, stores_in
 from repro.report.earlier import with_todays_measures
 from repro.report.findings import Findings, counted
@@ -71,7 +72,8 @@ def records_in(stores: Sequence[Store]) -> list[Record]:
     where = " and ".join(str(store.folder) for store in stores)
     if mismatch := difference(everything):
         raise InputError(f"the records in {where} cannot share a table: {mismatch}")
-    return current(sorted({r.id: r for r in everything}.values(), key=lambda r: r.id))
+    records = sorted({record.id: record for record in everything}.values(), key=lambda r: r.id)
+    return current(records, varies_epochs(stores, records))
 
 
 def section_of(study: str, stores: Sequence[Store]) -> Section:

@@ -49,7 +49,7 @@ def learning_curves(results: Results) -> Iterator[Chart]:
     figure, grid = panels(len(varied))
     for name, panel in zip(varied, grid, strict=True):
         for value, group in comparable(runs, name, varied).groupby(name):
-            curve = curves[group["id"]].mean(axis=1)
+            curve = curves[group["id"]].dropna(how="all").ffill().mean(axis=1)
             marker = "." if len(curve) < 20 else ""
             panel.plot(curve.index + 1, curve, marker=marker, label=f"{value} ({len(group)})")
         panel.set(title=name, xlabel="epoch", ylabel=main.label or main.metric, ylim=main.range)
@@ -58,6 +58,7 @@ def learning_curves(results: Results) -> Iterator[Chart]:
             panel.legend(frameon=False, fontsize="small")
     caption = (
         f"Mean {main.label or main.metric} after each epoch, over all runs, with their number. "
+        "A run that has ended keeps its last value. "
         "A panel leaves out cells that lack a counterpart at its other values."
     )
     yield Chart("learning-curves", caption, figure)

@@ -6,7 +6,7 @@ import shutil
 from repro.errors import InputError
 from repro.records.checkpoint import FORMAT, format_of
 from repro.records.lengths import length_of
-from repro.records.roster import read_roster
+from repro.records.roster import read_roster, varies_epochs
 from repro.records.store import Store
 from repro.study.grid import Study
 from repro.train.journal import Checkpoint
@@ -21,7 +21,7 @@ def other_lengths(study: Study, store: Store) -> list[int]:
     roster = read_roster(store)
     designs = [*store.records(), *([roster.example] if roster else [])]
     lengths = sorted(set(map(length_of, designs)), reverse=True)
-    is_axis = any("epochs" in axes for axes in [study.axes, *(d.axes for d in designs)])
+    is_axis = "epochs" in study.axes or varies_epochs([store], designs)
     for run in () if is_axis else _unfinished(study, store):
         for epochs in lengths:
             if epochs > run.settings.epochs and store.is_finished(_with(run, epochs).id):

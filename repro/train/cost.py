@@ -53,10 +53,10 @@ def footprint(run: Run, engine: Engine, room: float = math.inf) -> Footprint:
         evaluation = _seconds_of(cohort.evaluate, 0) if seconds < _SLOW_STEP_SECONDS else 0
     step = int(stepping.peak * scale) + _STATE_COPIES * learning
     state, working = _STATE_COPIES * (sum(held.values()) - shared), max(step, evaluating.peak)
-    shared += run.game.stand_in(run.settings)[1]
-    if (least := shared + sum(held.values()) + working) > room:
+    unseen = run.game.stand_in(run.settings)[1]
+    if (least := unseen + sum(held.values()) + working) > room:
         raise _too_large(least, room)
-    return Footprint(shared, step, state + _UNSEEN * working, seconds * scale, evaluation)
+    return Footprint(shared + unseen, step, state + _UNSEEN * working, seconds * scale, evaluation)
 
 
 def _too_large(needed: float, room: float) -> InputError:

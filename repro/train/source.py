@@ -3,7 +3,7 @@
 import ast
 import hashlib
 import importlib
-import os
+import json
 import sys
 import traceback
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from repro import locations
 from repro.errors import InputError, ReproError
-from repro.files import atomic_write, read_bytes
+from repro.files import read_bytes, write_text
 from repro.ops.backend import is_out_of_memory
 from repro.train.game import Game
 
@@ -61,8 +61,9 @@ def load_game(path: Path, name: str) -> type[Game]:
             origin = Origin(path, label, digest)
             _origins.setdefault(_games.setdefault(origin, game), origin)
             games[label] = _games[origin]
-    with suppress(ReproError), atomic_write(locations.cache("games") / digest) as note:
-        note.write(os.fsencode(path))
+    files = [str(own.__file__) for own in modules]
+    with suppress(ReproError):
+        write_text(locations.cache("games") / digest, json.dumps([files, _hash_of(files)]))
     return games[name]
 
 
@@ -78,14 +79,27 @@ def reads_epochs(game: type[Game]) -> bool:
 def game_named(name: str, path: Path | None) -> type[Game]:
     """From a record's FILE.py:CLASS@DIGEST. Without a path, only a file that this user has run."""
     label, _, digest = name.rpartition(":")[2].partition("@")
-    if path is None and digest.isalnum() and (noted := locations.cache("games") / digest).exists():
-        path = Path(os.fsdecode(noted.read_bytes()))
+    path = path or _noted_path(digest)
     if path is None:
         raise InputError(f"its game is {name.partition('@')[0]}: give that file as game=PATH")
     game = load_game(path, label)
     if _origins[game].digest != digest:
         raise InputError(f"{path} is not the code that trained it: give that code as game=PATH")
     return game
+
+
+def _noted_path(digest: str) -> Path | None:
+    """It is checked before any of it is run."""
+    with suppress(OSError, ValueError, InputError):
+        if digest.isalnum():
+            files, content = json.loads((locations.cache("games") / digest).read_text())
+            return Path(files[0]) if _hash_of(files) == content else None
+    return None
+
+
+def _hash_of(files: list[str]) -> str:
+    sources = (read_bytes(Path(file), _MAX_FILE_BYTES) for file in files)
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()
 
 
 def game_from(origin: Origin) -> type[Game]:

@@ -67,6 +67,13 @@ def test_quantities_are_guessed_in_their_own_units(engine, tmp_path):
     assert np.abs(agents.receiver(agents.sender(table))[:, 2].numpy() - table["grams"]).mean() < 100
 
 
+def test_each_message_may_have_its_own_rows_as_candidates(engine, tmp_path):
+    ((agents, _),) = trained(study(data=write_table(tmp_path), distractors=2), tmp_path)
+    rows = [dict(zip(["colour", "shape", "size"], row, strict=True)) for row in ROWS]
+    both = agents.receiver([[1], [2]], [rows[:3], rows[3:6]])
+    assert torch.equal(both[1], agents.receiver([[2]], rows[3:6])[0])
+
+
 def test_each_member_of_a_population_is_its_own_agent(engine, tmp_path):
     ((agents, outcome),) = trained(study(senders=2, receivers=3, **LEARNS), tmp_path)
     _, meanings = assert_says_its_lexicon(agents, outcome)
@@ -113,6 +120,9 @@ def test_an_own_games_code_is_found_only_if_this_user_ran_it(engine, tmp_path, m
     moved.write_text(moved.read_text() + "x = 1\n")
     with pytest.raises(InputError, match="not the code that trained it"):
         load_agents(tmp_path / "s", record.id, moved)
+    moved.write_text("raise SystemExit")
+    with pytest.raises(InputError, match="give that file as game=PATH"):
+        load_agents(tmp_path / "s", record.id)
 
 
 def test_ordinary_modules_come_back_too(engine, tmp_path):

@@ -52,7 +52,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, saved):
     assert_same(read(tmp_path / "saved.csv"), clean)
 
 
-@pytest.mark.parametrize("spelling", ["{},{}.5", "{}.{},5", "{}\N{NO-BREAK SPACE}{},5"])
+@pytest.mark.parametrize(
+    "spelling", ["{},{}.5", "${},{}.50", "{}.{},5", "{}\N{NO-BREAK SPACE}{},5"]
+)
 def test_thousands_may_be_grouped(tmp_path, spelling):
     rows = [(f'"{spelling.format(n, 250)}"', f"{n % 2}.0") for n in range(1, 13)]
     schema = read(write_table(tmp_path, "grams,kind", rows)).schema
@@ -70,9 +72,19 @@ def test_whole_numbers_are_codes_if_they_are_dense_and_repeat(tmp_path):
 def test_a_repeated_object_adds_to_its_frequency_and_is_never_held_out(tmp_path, caplog):
     rows = [("a", "test"), ("b", "train"), ("a", "train"), ("c", "test"), ("a", "train")]
     objects = read(write_table(tmp_path, "word,split", rows))
-    assert objects.frequencies.tolist() == [3, 1, 1]
+    assert objects.frequencies.tolist() == [2, 1, 1]
     assert objects.is_held_out.tolist() == [False, False, True]
     assert "1 objects are on both sides" in caplog.text
+
+
+def test_equal_vectors_are_one_object_whatever_their_labels_and_keep_their_row(tmp_path):
+    np.savez(tmp_path / "a.npz", x=np.eye(3)[[0, 0, 1, 2]], y=[0, 1, 0, 1])
+    assert read(tmp_path / "a.npz").names.tolist() == [1, 3, 4]
+
+
+def test_a_coordinate_is_not_taken_for_the_class(tmp_path):
+    with pytest.raises(InputError, match="set class_column"):
+        read(write_table(tmp_path, "x,y,species"), target="class")
 
 
 def test_a_class_column_is_hidden_from_the_agents_only_when_it_is_used(tmp_path):
@@ -91,6 +103,7 @@ def test_a_class_column_is_hidden_from_the_agents_only_when_it_is_used(tmp_path)
         ("a,b\nx,1\ny,\n", "line 3 has no b"),
         ("a,b\nx,1\ny,NA\n", "line 3 has no b"),
         ("a,b\nx,y\n", "not 1"),
+        ("a b\nx y\nx z\n", "not by spaces"),
         ("a,frequency\nx,1\ny,-1\n", "row 2 needs a frequency over 0"),
         ("a,split\nx,train\ny,later\n", "must be train, val or test"),
         ("a,b\n" + "".join(f"x,{n}.5\n" for n in range(9)) + "y,heavy\n", "elsewhere a number"),
@@ -109,7 +122,7 @@ def test_vectors_read_the_same_from_every_format(tmp_path):
     np.save(tmp_path / "bare.npy", np.asfortranarray(x).reshape(40, 2, 3))
     tensors = {"X": torch.tensor(x, requires_grad=True), "y": torch.tensor(y)}
     torch.save(tensors, tmp_path / "c.pt")
-    torch.save(tuple(tensors.values()), tmp_path / "d.pt")
+    torch.save((tensors["X"].detach().to_sparse(), tensors["y"]), tmp_path / "d.pt")
     save_file(tensors, tmp_path / "e.safetensors")
     first, *others = (read(path) for path in sorted(tmp_path.glob("?.*")))
     assert len(others) == 4
@@ -139,7 +152,9 @@ class Harmful:
         ("a.npy", lambda p: np.save(p, [[1, 2], [np.nan, 3]]), "row 2 has a NaN"),
         ("a.npy", lambda p: np.save(p, [1, 2, 3]), r"one array of \[rows, width\]"),
         ("a.npy", lambda p: p.write_bytes(b"1,2\n3,4\n"), "is no .npy file"),
-        ("a.npz", lambda p: np.savez(p, a=np.eye(3), b=np.eye(3)), r"a \[3, 3\], b \[3, 3\]"),
+        ("a.npz", lambda p: np.savez(p, a=np.eye(3), b=np.eye(3)), r"a \[3, 3\]; b \[3, 3\]"),
+        ("a.npz", lambda p: np.savez(p, x=np.eye(2), splits=[0, 1]), 'an array "split"'),
+        ("a.npz", lambda p: np.savez(p, train=np.eye(2)), 'an array "split"'),
         ("a.npz", lambda p: np.savez(p, x=np.eye(3), y=[1, 2]), "one value for each vector"),
         ("a.npz", lambda p: np.savez(p, x=np.eye(1), y=[Harmful()]), "never loaded"),
         ("a.pt", lambda p: torch.save(Harmful(), p), "never loaded"),

@@ -27,7 +27,7 @@ from tests.ops.problems import (
 def attended(p, backend, heads, last_only):
     _, B, T, H = p.sizes[:4]
     projections = p.normal(B, T, 3 * H * heads)
-    result = attend(projections, heads, 1 if last_only else T, backend)
+    result = attend(projections.split(1 if last_only else T, dim=2), heads, backend)
     return result, *gradients([result], [projections])
 
 
@@ -40,13 +40,13 @@ def test_the_reference_is_torchs_own_attention():
     projections = Problem(SMALL).normal(3, 20, 36)
     each = (x.unflatten(3, (4, 3)).transpose(2, 3) for x in projections.chunk(3, dim=3))
     theirs = torch.nn.functional.scaled_dot_product_attention(*each, is_causal=True)
-    assert_close([attend(projections, 4, 20, "reference")], [theirs.transpose(2, 3).flatten(3)])
+    assert_close([attend([projections], 4, "reference")], [theirs.transpose(2, 3).flatten(3)])
 
 
 @BACKENDS
 def test_without_queries_or_keys_a_position_takes_the_mean_so_far(device, backend):
     projections = torch.tensor([[[[0.0, 0, 1], [0, 0, 2], [0, 0, 6]]]], device=device)
-    assert attend(projections, 1, 3, backend).flatten().tolist() == pytest.approx([1, 1.5, 3])
+    assert attend([projections], 1, backend).flatten().tolist() == pytest.approx([1, 1.5, 3])
 
 
 def matched(p, backend):
@@ -94,7 +94,7 @@ def test_every_set_is_as_likely_as_another(device, backend, count, sets):
             lambda p: match(p.normal(21, 1, 2), p.normal(3, 2)[0], p.symbols, "native"),
             "out of range",
         ),
-        (lambda p: attend(p.normal(2, 3, 15), 2, 1, "native"), "divide the hidden size"),
+        (lambda p: attend([p.normal(2, 3, 15)], 2, "native"), "divide the hidden size"),
     ],
 )
 def test_bad_input_is_refused(device, call, message):

@@ -86,6 +86,7 @@ def test_runs_of_two_lengths_are_never_pooled_and_none_is_trained_in_vain(engine
     with pytest.raises(InputError, match="epochs = 4, which would supersede"):
         run_study(study(epochs=3), tmp_path)
     assert len(run_study(study(axes={"epochs": [2, 3]}), tmp_path / "axis")) == 2
+    assert len(run_study(study(axes={"epochs": [2, 4]}), tmp_path)) == 3
 
 
 def test_a_history_has_a_row_for_each_epoch_and_scores_on_request(engine, tmp_path):

@@ -87,6 +87,7 @@ class Agents(nn.Module):
     def __init__(self, senders: Sequence[nn.Module], receivers: Sequence[nn.Module]) -> None:
         super().__init__()
         self.senders, self.receivers = nn.ModuleList(senders), nn.ModuleList(receivers)
+        self.labels: dict[str, list[str]] = {}  # of each attribute's values, if they have any
         self.requires_grad_(False)
 
     @property

@@ -26,9 +26,12 @@ class _Viewer:
 
     def world_of(self, things: Any) -> tuple[World, Tensor]:
         """With their rows in it, in the shape that they were given in."""
-        if isinstance(things, list | tuple) and len(things) == 1 and _is_table(things[0]):
-            world, rows = self.world_of(things[0])
-            return world, rows[None]
+        if isinstance(things, list | tuple) and things and all(map(_is_table, things)):
+            tables = [*map(pd.DataFrame, things)]
+            if len(set(map(len, tables))) > 1:
+                raise InputError("each message needs as many candidates as the others")
+            world, rows = self.world_of(pd.concat(tables))
+            return world, rows.view(len(tables), -1)
         codes, numbers = self._from_table(things) if _is_table(things) else self._from_array(things)
         if not np.isfinite(numbers).all():
             raise InputError("an object has a NaN or an infinity")
@@ -44,7 +47,7 @@ class _Viewer:
         )
         wanted = [*schema.categories, *schema.quantities]
         if not wanted or not len(table) or not set(wanted) <= set(table.columns):
-            raise InputError(f"these objects have {', '.join(wanted) or 'only vectors'}")
+            raise InputError(f"give one or more rows, with {', '.join(wanted) or 'only vectors'}")
         codes = np.empty((len(table), len(schema.categories)), np.int64)
         for column, (name, labels) in zip(codes.T, schema.categories.items(), strict=True):
             places = {folded(label): place for place, label in enumerate(labels)}
@@ -126,4 +129,6 @@ def agents_of(run: Run, weights: Mapping[str, Tensor]) -> Agents:
         sender.viewer = _Viewer(s, schema)
     for receiver in receivers:
         receiver.viewer = _Viewer(s, schema)
-    return Agents(senders, receivers)
+    agents = Agents(senders, receivers)
+    agents.labels = schema.categories | ({"class": schema.classes} if schema.classes else {})
+    return agents

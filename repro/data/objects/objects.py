@@ -47,6 +47,7 @@ class Objects(NamedTuple):
     frequencies: Floats | None = None
     is_held_out: NDArray[np.bool_] | None = None  # by the file's own split
     names: NDArray[Any] | None = None
+    looks: Integers | None = None  # numbers equal inputs alike, if any differ only in class
 
 
 def generated(attributes: int, values: int) -> Objects:

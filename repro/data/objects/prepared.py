@@ -42,7 +42,7 @@ def load_objects(path: Path, content: str, how: Reading) -> Objects:
             if digest_of(path) != content:
                 raise InputError(f"{path} has changed since the study began")
             with naming(path):
-                _store(*_distinct(_read(path, how), path), stored)
+                _store(*_distinct(_read(path, how), path, how.wants_classes), stored)
     try:
         with np.load(stored) as file:
             arrays = dict(file)
@@ -67,7 +67,7 @@ def _chunks(numbers: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
         yield numbers[some].astype(float)
 
 
-def _distinct(found: Objects, path: Path) -> tuple[Objects, np.ndarray]:
+def _distinct(found: Objects, path: Path, by_class: bool) -> tuple[Objects, np.ndarray]:
     """With the rows of `numbers` to keep. A copy could be trained on while another is held out."""
     count, keys = len(found.codes), list[bytes]()
     for chunk in _chunks(found.numbers, np.arange(count)):
@@ -77,9 +77,13 @@ def _distinct(found: Objects, path: Path) -> tuple[Objects, np.ndarray]:
     weights = np.ones(count) if found.frequencies is None else found.frequencies
     if not (is_fit := (weights > 0) & np.isfinite(weights)).all():
         raise InputError(f"row {is_fit.argmin() + 1} needs a frequency over 0")
-    labels = [] if found.classes is None else [found.classes]
-    identity = np.column_stack([np.frombuffer(b"".join(keys), np.int64), found.codes, *labels])
-    which = distinct_rows(identity)[1]
+    inputs = np.column_stack([np.frombuffer(b"".join(keys), np.int64), found.codes])
+    which = looks = distinct_rows(inputs)[1]
+    if by_class and found.classes is not None:
+        which = distinct_rows(np.column_stack([looks, found.classes]))[1]
+    if ambiguous := which.max() - looks.max():
+        log.warning("%s: %d objects differ from another only in their class.", path, ambiguous)
+        found = found._replace(looks=looks)
     rows = np.sort(np.unique(which, return_index=True)[1])
     require_count(len(rows))
     if len(rows) == count:
@@ -91,12 +95,17 @@ def _distinct(found: Objects, path: Path) -> tuple[Objects, np.ndarray]:
     log.info("%s: %d rows repeat others, and add to their frequency.", path, count - len(rows))
     is_held_out = found.is_held_out
     if is_held_out is not None:
+        # A held-out row adds nothing to how often its twin is trained on.
+        weights = weights * (~is_held_out | (np.bincount(which, ~is_held_out) == 0)[which])
         was_held_out, is_held_out = totals(is_held_out) > 0, totals(~is_held_out) == 0
         if shared := int((was_held_out & ~is_held_out).sum()):
             log.warning("%s: %d objects are on both sides of its split, so train.", path, shared)
     own = {
-        n: x[rows] for n in ("codes", "classes", "names") if (x := getattr(found, n)) is not None
+        n: x[rows]
+        for n in ("codes", "classes", "names", "looks")
+        if (x := getattr(found, n)) is not None
     }
+    own.setdefault("names", rows + 1)
     return found._replace(**own, frequencies=totals(weights), is_held_out=is_held_out), rows
 
 

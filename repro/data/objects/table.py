@@ -16,7 +16,7 @@ from repro.spreadsheet import Sheet, read_sheet, require_filled
 
 log = logging.getLogger(__name__)
 
-CLASS_NAMES = "class", "classes", "label", "labels", "category", "y", "target", "targets"
+_CLASS_NAMES = "class", "label", "labels", "category"
 
 _MAX_BYTES, _MAX_CATEGORIES, _MAX_VALUES = 200_000_000, 64, 10_000
 _FEW = 10  # numbers with so few levels are categories; among so few rows, nothing is a name
@@ -64,7 +64,11 @@ def read_table(path: Path, how: Reading) -> Objects:
 
 def _require_header(sheet: Sheet) -> None:
     """Or the first object would be lost."""
-    names = list(sheet.columns)
+    if not (names := list(sheet.columns)):
+        raise InputError("it has no column with values")
+    widths = {len(cell.split()) for cell in [*names, *sheet.columns[names[0]]]}
+    if len(names) == 1 and min(widths) > 1:
+        raise InputError("its columns must be separated by commas or tabs, and not by spaces")
     is_pandas = names == [*map(str, range(len(names)))]
     like_data = [
         IS_A_NUMBER.fullmatch(name) or name in map(str.lower, cells)
@@ -87,7 +91,7 @@ def _take_classes(
     if not how.wants_classes:
         return [], None
     names = _named("class_column", how.class_column, columns)
-    names = names or [name for name in columns if name in CLASS_NAMES]
+    names = names or [name for name in columns if name in _CLASS_NAMES]
     if len(names) != 1:
         raise InputError(f"set class_column to the one with the classes, of {', '.join(columns)}")
     return numbered(unified(names[0], columns.pop(names[0])))

@@ -1,5 +1,6 @@
 """Objects from an array of feature vectors. Loading runs no code."""
 
+import logging
 import pickle
 import warnings
 from collections.abc import Collection, Mapping
@@ -13,14 +14,16 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from repro.data.objects.objects import Objects, Schema, numbered, require_count
-from repro.data.objects.table import CLASS_NAMES
-from repro.errors import InputError
-from repro.labels import as_whole, take_split, unified
+from repro.errors import InputError, some_of
+from repro.labels import as_whole, part_of_split, take_split, unified
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = ".npy", ".npz", ".pt", ".pth", ".safetensors"
 
 _MAX_WIDTH = 65_536
 _FEATURE_NAMES = "features", "x", "data", "vectors", "embeddings"
+_CLASS_NAMES = "labels", "label", "class", "classes", "y", "target", "targets"
 _UNREADABLE = pickle.UnpicklingError, SafetensorError, BadZipFile
 _UNREADABLE_TOO = ValueError, RuntimeError, EOFError, OSError, KeyError, IndexError
 
@@ -30,11 +33,15 @@ def read_vectors(path: Path) -> Objects:
         arrays = _arrays(path)
     except (*_UNREADABLE, *_UNREADABLE_TOO) as error:
         raise InputError(
-            f"it is damaged, or is no {path.suffix} file of plain arrays; pickled objects, such "
-            "as labels with dtype=object, are never loaded"
+            f"it is damaged, or is no {path.suffix} file of plain arrays or tensors; other objects, "
+            "such as a data set or labels with dtype=object, are never loaded"
         ) from error
-    listing = ", ".join(f"{name} {list(array.shape)}" for name, array in arrays.items())
-    wide = [name for name, array in arrays.items() if array.ndim > 1 and name not in CLASS_NAMES]
+    listing = some_of([f"{name} {list(array.shape)}" for name, array in arrays.items()])
+    if any(part_of_split(name) or "split" in name for name in arrays.keys() - {"split"}):
+        raise InputError(
+            f'join its parts as "features", with an array "split" of train and test: {listing}'
+        )
+    wide = [name for name, array in arrays.items() if array.ndim > 1 and name not in _CLASS_NAMES]
     named = [name for name in wide if name in _FEATURE_NAMES] or wide
     if len(named) != 1:
         raise InputError(f'it needs one array of [rows, width], or one named "features": {listing}')
@@ -49,10 +56,12 @@ def read_vectors(path: Path) -> Objects:
             raise InputError(f"it has both {' and '.join(found)}; keep one")
         if found and arrays[found[0]].shape not in [(len(features),), (len(features), 1)]:
             raise InputError(f"{found[0]} must have one value for each vector: {listing}")
-        return arrays[found[0]].ravel() if found else None
+        return arrays.pop(found[0]).ravel() if found else None
 
-    labels, split = column([*CLASS_NAMES, "arr_1"]), column(["split"])
+    labels, split = column([*_CLASS_NAMES, "arr_1"]), column(["split"])
     frequencies, names = column(["frequency", "frequencies"]), column(["names"])
+    if arrays:
+        log.warning("%s: left out, as no part of an object: %s", path, some_of(list(arrays)))
     if frequencies is not None and frequencies.dtype.kind not in "fiu":
         raise InputError("its frequencies must be numbers")
     class_names, classes = ([], None) if labels is None else numbered(_words("labels", labels))
@@ -93,4 +102,4 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
 def _as_array(value: Any) -> np.ndarray:
     if not isinstance(value, torch.Tensor):
         return np.asarray(value)
-    return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
+    return (value.float() if value.dtype == torch.bfloat16 else value).to_dense().numpy(force=True)

@@ -57,7 +57,7 @@ class World(Part):
         super().__init__()
         schema = objects.schema
         self.codes, self.numbers = (
-            torch.from_numpy(objects.codes),
+            Vectors(torch.from_numpy(objects.codes)),
             Vectors(torch.from_numpy(objects.numbers)),
         )
         self.firsts = torch.tensor([0, *schema.values]).cumsum(0)[:-1]
@@ -66,17 +66,17 @@ class World(Part):
         values, _ = to_guess(s, schema)
         self.classifier, self.answers = Classifier(values) if values else None, self.codes
         if _names_classes(s) and objects.classes is not None:
-            self.answers = torch.from_numpy(objects.classes)[:, None]
+            self.answers = Vectors(torch.from_numpy(objects.classes)[:, None])
 
     def inputs(self, rows: Tensor) -> Tensor:
-        return _rows_of(self.codes, rows) if self.looks_up else self.features(rows)
+        return self.codes.forward(rows) if self.looks_up else self.features(rows)
 
     def features(self, rows: Tensor) -> Tensor:
         """One-hots, and then numbers."""
         numbers: Tensor = self.numbers(rows)
         if not self.one_hots:
             return numbers
-        places = _rows_of(self.codes, rows) + self.firsts
+        places = self.codes(rows) + self.firsts
         one_hots = numbers.new_zeros(*rows.shape, self.one_hots).scatter_(-1, places, 1)
         return torch.cat([one_hots, numbers], dim=-1) if numbers.shape[-1] else one_hots
 
@@ -94,7 +94,7 @@ class World(Part):
         """[runs, batch, Q, K] for candidates [runs, batch, K]."""
         terms: list[Tensor] = []
         if listener.categories:
-            places = (_rows_of(self.codes, shown) + self.firsts).flatten(2).unsqueeze(2)
+            places = (self.codes(shown) + self.firsts).flatten(2).unsqueeze(2)
             each = listener.categories(states).gather(3, places.expand(*states.shape[:3], -1))
             terms.append(each.unflatten(3, (shown.shape[2], -1)).sum(4))
         if listener.quantities:
@@ -108,7 +108,7 @@ class World(Part):
         """The cost is a mean over columns, of cross-entropies and of halved squared errors."""
         costs, successes, columns, each = [], [], 0, states.shape[:3]
         if listener.categories and self.classifier:
-            answers = _rows_of(self.answers, shown).expand(*each, -1).flatten(1, 2)
+            answers = self.answers(shown).expand(*each, -1).flatten(1, 2)
             guess = self.classifier(listener.categories(states).flatten(1, 2), answers)
             costs.append(guess.cross_entropy.sum(2).view(each))
             columns += answers.shape[2]
@@ -120,10 +120,6 @@ class World(Part):
             columns += errors.shape[3]
             successes.append(squares.detach() < errors.shape[3] * CLOSE_ENOUGH**2)
         return sum(costs[1:], costs[0]) / columns, (successes[0] & successes[-1]).float()
-
-
-def _rows_of(table: Tensor, rows: Tensor) -> Tensor:
-    return table.index_select(0, rows.flatten()).view(*rows.shape, table.shape[1])
 
 
 def _looks_up(s: ObjectsSettings, schema: Schema) -> bool:

@@ -34,16 +34,20 @@ class Examiner(Part):
         self, s: ObjectsSettings, objects: Objects, held_out: Sequence[Mask], seeds: Sequence[int]
     ) -> None:
         super().__init__()
-        most = s.evaluation_objects
-        rows = np.array([evaluated(m, most, seed) for m, seed in zip(held_out, seeds, strict=True)])
-        self.rows = torch.from_numpy(rows)
+        samples = (
+            evaluated(own, objects.frequencies, s.evaluation_objects, seed)
+            for own, seed in zip(held_out, seeds, strict=True)
+        )
+        rows, stands_for = map(np.array, zip(*samples, strict=True))
+        self.rows, self.stands_for = torch.from_numpy(rows), torch.from_numpy(stands_for)
         self.is_held_out = torch.from_numpy(np.take_along_axis(np.array(held_out), rows, axis=1))
+        self.trained = self.stands_for * ~self.is_held_out
         self.everything = Pool(s, objects, [np.ones_like(held_out[0])] * len(seeds))
         self.places: list[Tensor] = []
         self.rounds = math.ceil(_FEWEST_EPISODES / rows.shape[1])
         self.has_quantities, self.shares = bool(objects.schema.width), None
         if objects.frequencies is not None:
-            self.shares = torch.from_numpy(objects.frequencies[rows]) * ~self.is_held_out
+            self.shares = torch.from_numpy(objects.frequencies[rows]) * self.trained
         self.labels, meanings = _meanings(objects, rows)
         self.meanings = torch.from_numpy(meanings)
 
@@ -57,9 +61,9 @@ class Examiner(Part):
         successes = torch.stack(each).mean(0)
         lengths = torch.stack([message.lengths for message in messages]).double().mean(0)
         metrics = {
-            "accuracy": _mean(successes, ~self.is_held_out),
-            "held_out_accuracy": _mean(successes, self.is_held_out),
-            "length": lengths,
+            "accuracy": _mean(successes, self.trained),
+            "held_out_accuracy": _mean(successes, self.stands_for - self.trained),
+            "length": _mean(lengths, self.stands_for),
         }
         if self.shares is not None:
             metrics["weighted_accuracy"] = _mean(successes, self.shares)
@@ -72,7 +76,7 @@ class Examiner(Part):
             return {}
         messages, receivers = self._messages(game), range(min(game.s.receivers, MOST_AGENTS))
         accuracies = [
-            float(_mean(self._successes(game, message, receiver, draw), ~self.is_held_out))
+            float(_mean(self._successes(game, message, receiver, draw), self.trained))
             for message, receiver in itertools.product(messages, receivers)
         ]
         codes = [message.symbols[0].cpu().numpy() for message in messages]

@@ -4,10 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from repro.data.labelling import name_of
 from repro.data.objects.objects import Objects
 from repro.data.objects.prepared import digest_of
-from repro.errors import InputError
+from repro.errors import InputError, some_of
 from repro.files import path_from
 from repro.games.objects.settings import ObjectsSettings
 
@@ -21,7 +23,12 @@ def resolved(cells: Sequence[ObjectsSettings], folder: Path) -> list[ObjectsSett
     for written in dict.fromkeys(cell.data for cell in cells if cell.data):
         path = path_from(folder, written).resolve()
         files[written] = {"data": f"{name_of(path)}@{digest_of(path)}", "data_path": str(path)}
-    found = [_with_task(cell.model_copy(update=files[cell.data])) for cell in cells]
+    found = [cell.model_copy(update=files[cell.data]) for cell in cells]
+    # One task for the whole study, or its cells could not be compared.
+    task = "discriminate" if any(map(_suggests_choosing, found)) else "reconstruct"
+    found = [s.model_copy(update={"task": task}) if s.task == "auto" else s for s in found]
+    for s in found:
+        _require_classes(s)
     for line in dict.fromkeys(
         f"{s.data_path} has {_described(s.objects)}." for s in found if s.data
     ):
@@ -29,15 +36,21 @@ def resolved(cells: Sequence[ObjectsSettings], folder: Path) -> list[ObjectsSett
     return found
 
 
-def _with_task(s: ObjectsSettings) -> ObjectsSettings:
-    schema = s.objects.schema
-    if s.wants_classes and (s.data or not s.class_column) and len(schema.classes) < 2:
+def _suggests_choosing(s: ObjectsSettings) -> bool:
+    is_asked = s.target == "class" or "distractors" in s.model_fields_set
+    return is_asked or not s.objects.schema.categories
+
+
+def _require_classes(s: ObjectsSettings) -> None:
+    names, classes = s.objects.schema.classes, s.objects.classes
+    if not s.wants_classes:
+        return
+    if classes is None or len(names) < 2:
         asking = 'target = "class"' if s.target == "class" else 'split = "classes"'
         raise InputError(f"{asking} needs data with labels, of two classes or more")
-    if s.task != "auto":
-        return s
-    chooses = not schema.categories or s.target == "class" or "distractors" in s.model_fields_set
-    return s.model_copy(update={"task": "discriminate" if chooses else "reconstruct"})
+    alone = [names[place] for place in np.flatnonzero(np.bincount(classes) == 1)]
+    if alone and (s.task, s.target) == ("discriminate", "class"):
+        raise InputError(f'target = "class" needs two objects of each, and not: {some_of(alone)}')
 
 
 def _described(objects: Objects) -> str:

@@ -33,7 +33,7 @@ class ObjectsSettings(Settings):
     class_column: str = ""
     split: Literal["objects", "combinations", "classes"] = "objects"
     held_out: float = Field(default=0.1, ge=0, lt=1)
-    evaluation_objects: int = Field(default=4096, ge=2, le=100_000)
+    evaluation_objects: int = Field(default=4096, ge=3, le=100_000)
 
     task: Literal["auto", "reconstruct", "discriminate"] = "auto"  # loading settles it
     distractors: int = Field(default=4, ge=1, le=65_535)
@@ -85,7 +85,7 @@ class ObjectsSettings(Settings):
 
     @property
     def wants_classes(self) -> bool:
-        return self.target == "class" or self.split == "classes" or bool(self.class_column)
+        return self.target == "class" or self.split == "classes"
 
     @property
     def objects(self) -> Objects:
@@ -104,7 +104,10 @@ class ObjectsSettings(Settings):
         channel, has_teacher = f'channel = "{self.channel}"', bool(self.teacher_epochs)
         idle = {
             "attributes values": self.data and "data",
-            "categories quantities class_column": not self.data and "no data",
+            "categories quantities": not self.data and "no data",
+            "class_column": not self.wants_classes and "no target or split of classes",
+            "reset_every": self.reset_every >= (self.teacher_epochs or self.epochs)
+            and "so few epochs",
             "held_out": self.objects.is_held_out is not None and "a file that has a split",
             "distractors": self.task == "reconstruct" and 'task = "reconstruct"',
             "entropy": self.channel != "reinforce" and channel,

@@ -6,13 +6,26 @@ from numpy.typing import NDArray
 from repro.data.objects.objects import Objects
 from repro.errors import InputError
 from repro.games.objects.settings import ObjectsSettings
-from repro.language.corpus import Integers
+from repro.language.corpus import Floats, Integers
 
 Mask = NDArray[np.bool_]
 
 
 def held_out_by(s: ObjectsSettings, objects: Objects, seed: int) -> Mask:
-    """It depends on nothing else, so that all of a seed's cells, and a teacher, share it."""
+    """All of a seed's cells share it, and so does a teacher."""
+    is_held_out, classes = _chosen(s, objects, seed), objects.classes
+    if objects.looks is not None:  # or agents would have trained on a held-out input
+        is_held_out = (np.bincount(objects.looks, is_held_out) > 0)[objects.looks]
+    if is_held_out.all():
+        raise InputError("every object is held out, or looks the same as one that is")
+    if classes is None or (s.task, s.target) != ("discriminate", "class"):
+        return is_held_out
+    # A class's last object would have to be its own target.
+    trained = np.bincount(classes, ~is_held_out)
+    return np.asarray(is_held_out | (trained[classes] == 1))
+
+
+def _chosen(s: ObjectsSettings, objects: Objects, seed: int) -> Mask:
     rng = np.random.default_rng(seed)
     if objects.is_held_out is not None:
         if s.split != "objects":
@@ -20,7 +33,8 @@ def held_out_by(s: ObjectsSettings, objects: Objects, seed: int) -> Mask:
         return objects.is_held_out
     if s.split == "combinations":
         return _combinations(objects, s.held_out, rng)
-    groups = np.arange(len(objects.codes)) if s.split == "objects" else objects.classes
+    inputs = np.arange(len(objects.codes)) if objects.looks is None else objects.looks
+    groups = inputs if s.split == "objects" else objects.classes
     assert groups is not None
     count = groups.max() + 1
     wanted = max(round(count * s.held_out), s.split == "classes" and s.held_out > 0)
@@ -31,13 +45,25 @@ def held_out_by(s: ObjectsSettings, objects: Objects, seed: int) -> Mask:
     return np.asarray(rng.permutation(count) < wanted)[groups]
 
 
-def evaluated(is_held_out: Mask, most: int, seed: int) -> Integers:
-    """The rows of a sample, in which each side has half if it can."""
-    rng = np.random.default_rng([seed, 1])
-    small, large = sorted(map(np.flatnonzero, (is_held_out, ~is_held_out)), key=len)
-    few = rng.choice(small, min(len(small), most // 2), replace=False)
-    rest = rng.choice(large, min(len(is_held_out), most) - len(few), replace=False)
-    return np.sort(np.concatenate([few, rest]))
+def evaluated(
+    is_held_out: Mask, frequencies: Floats | None, most: int, seed: int
+) -> tuple[Integers, Floats]:
+    """A sample's rows, and how many objects each stands for.
+
+    It is drawn evenly from those held out, the commonest that train, and the rest. A uniform
+    sample would miss the few objects on which a mean by frequency rests.
+    """
+    rng, trained = np.random.default_rng([seed, 1]), np.flatnonzero(~is_held_out)
+    common = 0
+    if frequencies is not None:
+        trained, common = trained[np.argsort(-frequencies[trained], kind="stable")], most // 3
+    groups = filter(len, [np.flatnonzero(is_held_out), trained[:common], trained[common:]])
+    strata, stands_for = sorted(groups, key=len), np.zeros(len(is_held_out))
+    for done, stratum in enumerate(strata):
+        count = min(len(stratum), most // (len(strata) - done))
+        stands_for[rng.choice(stratum, count, replace=False)] = len(stratum) / count
+        most -= count
+    return np.flatnonzero(stands_for), stands_for[stands_for > 0]
 
 
 def _combinations(objects: Objects, share: float, rng: np.random.Generator) -> Mask:

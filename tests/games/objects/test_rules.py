@@ -10,7 +10,7 @@ from repro.agents import Message
 from repro.agents.transformer import positions
 from repro.errors import InputError
 from repro.games.objects import channel
-from repro.games.objects.split import held_out_by
+from repro.games.objects.split import evaluated, held_out_by
 from repro.train.assembly import named_weights
 from tests.games.objects.small import ROWS, runs_of, write_table, write_vectors
 from tests.ops.problems import assert_close
@@ -95,6 +95,32 @@ def test_a_class_target_is_another_object_and_distractors_are_of_other_classes(e
         assert own.unique().tolist() == torch.arange(60)[~held_out].tolist()
 
 
+def test_a_class_of_two_is_never_left_to_be_its_own_target(engine, tmp_path):
+    data = write_vectors(tmp_path, count=60, classes=30)
+    game, draw = game_and_draw(engine, data=data, target="class")
+    rows, shown = game.pool.episodes(game.pool.places(draw("objects"), 500), draw)
+    assert ((shown[..., 0] - rows).abs() == 30).all()
+    with pytest.raises(InputError, match="two objects of each, and not: 29"):
+        runs_of(data=write_vectors(tmp_path, count=59, classes=30), target="class")
+
+
+def test_a_study_has_one_task_unless_it_says_otherwise(tmp_path):
+    data = write_table(tmp_path, "colour,shape,class")
+    runs = runs_of(data=data, axes={"target": ["object", "class"]})
+    assert {run.settings.task for run in runs} == {"discriminate"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sample_gives_the_commonest_objects_their_weight(seed):
+    frequencies, is_held_out = 1 / np.arange(1, 20_001), np.arange(20_000) % 10 == 9
+    rows, stands_for = evaluated(is_held_out, frequencies, 4096, seed)
+    assert (len(rows), stands_for.sum()) == (4096, pytest.approx(20_000))
+    weights, true = stands_for * frequencies[rows] * ~is_held_out[rows], frequencies[~is_held_out]
+    assert weights[rows < 9].sum() / weights.sum() == pytest.approx(
+        true[:9].sum() / true.sum(), rel=0.02
+    )
+
+
 def test_objects_come_by_their_frequency_and_a_files_split_is_kept(engine, tmp_path):
     rows = [("a", "x", 6, "train"), ("b", "x", 9, "test"), ("a", "y", 2, "train")]
     game, draw = game_and_draw(engine, data=write_table(tmp_path, "p,q,frequency,split", rows))
@@ -115,6 +141,16 @@ def test_held_out_combinations_are_whole_and_leave_every_value_seen(tmp_path, se
     )
     assert (len(unseen), len(seen)) == (15, 15)
     assert [len(set(values)) for values in zip(*seen, strict=True)] == [6, 5]
+
+
+def test_objects_that_differ_only_in_class_are_held_out_together(tmp_path):
+    data = write_table(tmp_path, "colour,shape,class")
+    (run,) = runs_of(data=data, target="class")
+    is_held_out = held_out_by(run.settings, run.settings.objects, 0).reshape(30, 3)
+    assert sorted(is_held_out.sum(1)) == [0] * 27 + [3] * 3
+    (run,) = runs_of(data=data, split="classes")
+    with pytest.raises(InputError, match="looks the same as one that is"):
+        held_out_by(run.settings, run.settings.objects, 0)
 
 
 def test_held_out_classes_are_whole(tmp_path):
@@ -147,6 +183,14 @@ def test_an_idle_agent_does_not_move(either_engine):
         assert not any(map(torch.equal, before[:, seated], after[:, seated]))
         sat_out += bool(before[1, 1 - seated].any())
     assert sat_out
+
+
+def test_a_second_seating_within_a_step_is_refused(engine):
+    game, draw = game_and_draw(engine, senders=2)
+    inputs = game.world.inputs(torch.arange(4)[None])
+    loss = sum(game.senders.seat(n)(inputs, draw("symbols")).log_prob.sum() for n in range(2))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
 
 
 def weights_of(game, name):
