@@ -47,8 +47,7 @@ def _mantel(
     pairs, count = pair_counts(items.counts), len(meanings)
     first, second = np.nonzero(pairs)
     form, pairs = form[first, second], pairs[first, second]
-    is_all_alike = not quantities and (np.ptp(meanings, axis=0) > 0).sum() < 2  # however shuffled
-    if count < 2 or is_all_alike or np.ptp(form) == 0:
+    if count < 2 or np.ptp(form) == 0:
         return Shuffled()
     form = ranks_of(form, pairs) if by_rank else form
     form = form - np.average(form, weights=pairs)

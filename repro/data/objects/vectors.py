@@ -33,8 +33,8 @@ def read_vectors(path: Path) -> Objects:
         arrays = _arrays(path)
     except (*_UNREADABLE, *_UNREADABLE_TOO) as error:
         raise InputError(
-            f"it is damaged, or is no {path.suffix} file of plain arrays or tensors; other objects, "
-            "such as a data set or labels with dtype=object, are never loaded"
+            f"it is damaged, or is no {path.suffix} file of plain arrays or tensors; other "
+            "objects, such as a data set or labels with dtype=object, are never loaded"
         ) from error
     listing = some_of([f"{name} {list(array.shape)}" for name, array in arrays.items()])
     if any(part_of_split(name) or "split" in name for name in arrays.keys() - {"split"}):
