@@ -32,8 +32,8 @@ PYBIND11_MODULE(repro_kernels, m) {
       {"linear", linear},       {"encode", encode},
       {"send", bindings::send}, {"receive", receive},
       {"choose", choose},       {"update", update},
-      {"attend", attend},       {"distinct", distinct},
-      {"match", match}};
+      {"attend", attend},       {"consult", consult},
+      {"distinct", distinct},   {"match", match}};
   for (const auto& [name, op] : ops) m.def(name, op);
   py::class_<Program>(m, "Program", py::module_local())
       .def(py::init())

@@ -154,6 +154,10 @@ inline py::object receive(const py::kwargs& arguments) {
     a.symbols = c.read<int64_t>("symbols", {R, B, T});
     a.lengths = c.read<int64_t>("lengths", {R, B});
   }
+  const Shape whole{R, B, H * (1 + sizes_of(a.recurrence.cell).has_c)};
+  a.first = c.read_if<float>("first", whole), a.d_last = c.read_if<float>("d_last", whole);
+  a.last = c.write_if<float>("last", whole);
+  if (a.first) a.d_first = c.write_if<float>("d_first", whole);
   const auto result = [&](Shape shape) {
     c.backward ? void(a.d_result = c.read<float>("d_result", shape))
                : void(a.result = c.write<float>("result", shape));
@@ -216,7 +220,8 @@ inline py::object update(const py::kwargs& arguments) {
                           member ? c.read<int64_t>("step", {R, M}) : c.read<int64_t>("step", {}),
                           c.read<float>("rate", {R, 1}), c.read<float>("clip", {R, 1}),
                           c.read<float>("gradient", {R, N}), c.write<float>("weights", all),
-                          c.write_if<float>("mean", all), c.write<float>("square", all)});
+                          c.write_if<float>("mean", all), c.write<float>("square", all),
+                          c.write_if<float>("peak", all)});
 }
 
 inline py::object attend(const py::kwargs& arguments) {
@@ -228,12 +233,30 @@ inline py::object attend(const py::kwargs& arguments) {
   const int heads = in_range(c.number("heads"), "heads", 1, H);
   if (H % heads) Call::refuse("heads", "divide the hidden size");
   const bool backward = c.has("d_projections");
-  return c.run(AttendArgs{in_parts(R, B, 16, backward), T, Q, H, heads,
-                          1 / std::sqrt(float(H / heads)),
-                          c.read<float>("projections", {R, B, T, 3 * H}),
+  const float* x = c.read<float>("projections", {R, B, T, 3 * H});
+  float* d = c.write_if<float>("d_projections", {R, B, T, 3 * H});
+  return c.run(AttendArgs{in_parts(R, B, 16, backward), T, Q, H, heads, T, 3 * H,
+                          1 / std::sqrt(float(H / heads)), x, x + H, x + 2 * H, nullptr,
+                          backward ? nullptr : c.write<float>("result", {R, B, Q, H}),
+                          backward ? c.read<float>("d_result", {R, B, Q, H}) : nullptr, d,
+                          offset_or_null(d, H), offset_or_null(d, 2 * H)});
+}
+
+inline py::object consult(const py::kwargs& arguments) {
+  Call c(arguments, "memory", 4);
+  const int R = c.runs, B = in_range(c.size("memory", 4, 1), "the batch size", 1, kMaxBatch);
+  const int T = in_range(c.size("memory", 4, 2), "max_len", 1, kMaxLength);
+  const int H = in_range(c.size("memory", 4, 3), "the hidden size", 1, kMaxHidden);
+  const int Q = in_range(c.size("queries", 4, 2), "the queries", 1, kMaxLength);
+  const bool backward = c.has("d_memory");
+  const float* memory = c.read<float>("memory", {R, B, T, H});
+  float* d = c.write_if<float>("d_memory", {R, B, T, H});
+  return c.run(AttendArgs{in_parts(R, B, 32, backward), T, Q, H, 1, Q, H, 1,
+                          c.read<float>("queries", {R, B, Q, H}), memory, memory,
+                          c.read<int64_t>("lengths", {R, B}),
                           backward ? nullptr : c.write<float>("result", {R, B, Q, H}),
                           backward ? c.read<float>("d_result", {R, B, Q, H}) : nullptr,
-                          c.write_if<float>("d_projections", {R, B, T, 3 * H})});
+                          backward ? c.write<float>("d_queries", {R, B, Q, H}) : nullptr, d, d});
 }
 
 inline py::object distinct(const py::kwargs& arguments) {

@@ -148,6 +148,10 @@ struct ReceiveArgs {
 
   float* result;  // scores [R, B, K]; states [R, B, H], or [R, B, T, H] zeroed by the caller
   const float* d_result;
+
+  // [R, B, H], or with c [R, B, 2 H]. Any may be null; without a first state it is zero.
+  const float *first, *d_last;
+  float *last, *d_first;
 };
 
 struct ChooseArgs {
@@ -171,16 +175,20 @@ struct UpdateArgs {
   const float *rate, *clip;        // [R]
   const float* gradient;           // [R, weights]
   float *weights, *mean, *square;  // [R, M * weights]
+  float* peak;                     // for AMSGrad, the largest square so far; or null
 };
 
+// Without lengths it is causal, and the queries are those of the last positions.
 struct AttendArgs {
   Work work;
-  int positions, queries, hidden, heads;  // T, and how many of the last ones attend; H
+  int positions, query_count, hidden, heads;  // T, Q, H
+  int query_rows, stride;                     // a message's rows of queries; and any row's width
   float scale;
-  const float* projections;  // [R, B, T, 3 H] queries, keys and values
-  float* result;             // [R, B, queries, H]
+  const float *queries, *keys, *values;  // [R, B, query_rows, stride], [R, B, T, stride]
+  const int64_t* lengths;                // [R, B] or null
+  float* result;                         // [R, B, Q, H]
   const float* d_result;
-  float* d_projections;
+  float *d_queries, *d_keys, *d_values;  // the last two are zeroed by the caller
 };
 
 struct DistinctArgs {

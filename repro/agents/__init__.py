@@ -9,6 +9,7 @@ from repro.agents.population import Population
 from repro.agents.receiver import Classify, Compare, Receiver
 from repro.agents.sender import Affine, Lookup, Sender
 from repro.agents.transformer import TransformerReceiver, TransformerSender
+from repro.agents.translator import Translator
 from repro.agents.vectors import Vectors
 from repro.ops.episodes import Categories
 from repro.ops.layout import Weight
@@ -38,6 +39,7 @@ __all__ = [
     "SlowCopy",
     "TransformerReceiver",
     "TransformerSender",
+    "Translator",
     "Vectors",
     "Weight",
 ]

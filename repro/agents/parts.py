@@ -14,6 +14,10 @@ from repro.ops.layout import Cell, Layout, Precision, Spec, Weight
 from repro.ops.linear import linear
 
 
+def _linear_weights(inputs: int, outputs: int) -> dict[str, Weight]:
+    return {"weight": Weight((inputs, outputs), inputs), "bias": Weight((outputs,), inputs)}
+
+
 class Part(nn.Module):
     """Its parameters and buffers are declared for one run, and the trainer adds the run axis."""
 
@@ -24,6 +28,14 @@ class Part(nn.Module):
     def bind(self, runs: int, engine: Engine, precision: Precision) -> None:
         """Called once the part is on its device."""
         self.runs, self.engine, self.precision = runs, engine, precision
+
+    def product(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        """[runs, ..., inputs] by [runs, inputs, outputs], with the same bits in any cohort."""
+        require_shape("a product's weight", weight, self.runs, x.shape[-1], "outputs")
+        bias = weight.new_zeros(self.runs, weight.shape[2]) if bias is None else bias
+        spec = Spec(Layout(_linear_weights(*weight.shape[1:])), self.engine.backend, self.precision)
+        found = linear(torch.cat([weight.flatten(1), bias], dim=1), x.flatten(1, -2), spec)
+        return found.view(*x.shape[:-1], -1)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("runs", "engine", "precision", "spec"):
@@ -67,8 +79,7 @@ class Linear(Layer):
     """As `nn.Linear`, for [runs, ..., inputs]."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        weights = Weight((inputs, outputs), inputs), Weight((outputs,), inputs)
-        super().__init__(dict(zip(("weight", "bias"), weights, strict=True)))
+        super().__init__(_linear_weights(inputs, outputs))
         self.inputs = inputs
 
     def forward(self, x: Tensor) -> Tensor:

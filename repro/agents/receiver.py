@@ -86,6 +86,13 @@ class Receiver(Layer):
         lengths = message.new_full(message.shape[:2], message.shape[2], dtype=torch.int64)
         return receive.states(self.flat, message, lengths, self.spec, every_position)
 
+    def carry(
+        self, symbols: Tensor, lengths: Tensor, first: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Every state, and the last one, which can be the `first` of another call or receiver."""
+        require_shape("the symbols", symbols, self.runs, "batch", "steps")
+        return receive.carry(self.flat, symbols, lengths, self.spec, first)
+
     def logits(self, message: Message) -> Tensor:
         """A `Classify` head's, with the attributes' values end to end."""
         return affine(self.weights, "out", self.states(message), self.precision)

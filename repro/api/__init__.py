@@ -24,6 +24,7 @@ from repro.agents import (
     SlowCopy,
     TransformerReceiver,
     TransformerSender,
+    Translator,
     Vectors,
     Weight,
 )
@@ -76,6 +77,7 @@ __all__ = [
     "SlowCopy",
     "TransformerReceiver",
     "TransformerSender",
+    "Translator",
     "Vectors",
     "Weight",
     "analyze",

@@ -81,11 +81,14 @@ def report(
         Path | None,
         typer.Option(help="Where to write.", show_default="the folder", file_okay=False),
     ] = None,
+    wcs: Annotated[
+        Path | None, typer.Option(help="The World Color Survey's zip file, or its folder.")
+    ] = None,
 ) -> None:
     """Make the tables, figures and report again from records. It trains nothing."""
     from repro.cli.reporting import report_and_print
 
-    report_and_print(folders, out)
+    report_and_print(folders, out, wcs)
 
 
 @app.command()

@@ -8,12 +8,12 @@ from repro.errors import InputError
 from repro.report.build import folder_of, write_report
 
 
-def report_and_print(folders: Sequence[Path], out: Path | None) -> None:
+def report_and_print(folders: Sequence[Path], out: Path | None, wcs: Path | None = None) -> None:
     if out is None:
         if len(folders) > 1:
             raise InputError("a report of several folders needs --out")
         out = folders[0]
-    for section in write_report(folders, out):
+    for section in write_report(folders, out, wcs):
         table = section.findings.tables[0]
         print(f"{section.study}: {section.findings.headline}\n")
         print(f"{table.title} ({section.source})")

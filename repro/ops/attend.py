@@ -1,4 +1,4 @@
-"""Causal attention within each message."""
+"""Attention within each message, or over another."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,6 +26,15 @@ def attend(pieces: Sequence[Tensor], heads: int, backend: Backend) -> Tensor:
     return torch.matmul(shares, value).movedim(2, 3).flatten(3)
 
 
+def consult(queries: Tensor, memory: Tensor, lengths: Tensor, backend: Backend) -> Tensor:
+    """[R, B, Q, H] the first `lengths` rows of `memory` [R, B, T, H], blended by dot products."""
+    if backend == "native":
+        result: Tensor = _Consult.apply(queries, memory, lengths)
+        return result
+    is_past = torch.arange(memory.shape[2], device=memory.device) >= lengths[..., None, None]
+    return torch.matmul((queries @ memory.mT).masked_fill(is_past, -torch.inf).softmax(-1), memory)
+
+
 def _joined(pieces: Sequence[Tensor]) -> Tensor:
     return torch.cat(list(pieces), dim=2) if len(pieces) > 1 else pieces[0]
 
@@ -44,6 +53,25 @@ class _Native(torch.autograd.Function):
     def backward(ctx: Any, d_result: Tensor) -> tuple[Tensor | None, ...]:
         pieces = ctx.saved_tensors
         projections = _joined(pieces)
-        d = projections.new_empty(projections.shape)
+        d = projections.new_zeros(projections.shape)
         extension().attend(projections=projections, d_result=d_result, d_projections=d, **ctx.fixed)
         return None, *d.split([piece.shape[2] for piece in pieces], dim=2)
+
+
+class _Consult(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, memory: Tensor, lengths: Tensor) -> Tensor:
+        result = queries.new_empty(queries.shape)
+        extension().consult(queries=queries, memory=memory, lengths=lengths, result=result)
+        ctx.save_for_backward(queries, memory, lengths)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, d_result: Tensor) -> tuple[Tensor | None, ...]:
+        queries, memory, lengths = ctx.saved_tensors
+        d = {
+            "d_queries": queries.new_empty(queries.shape),
+            "d_memory": memory.new_zeros(memory.shape),
+        }
+        extension().consult(queries=queries, memory=memory, lengths=lengths, d_result=d_result, **d)
+        return *d.values(), None

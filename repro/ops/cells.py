@@ -28,6 +28,11 @@ class Recurrence:
         self.h, self._c, self._weights, self._spec = h, c, weights, spec
         self._table = affine(weights, "input", weights["embedding"], spec.precision)
 
+    @property
+    def state(self) -> Tensor:
+        """h, and then an LSTM's c."""
+        return torch.cat([self.h, self._c], dim=2) if self._spec.cell == "lstm" else self.h
+
     def feed(self, symbol: Tensor) -> Tensor:
         table, bias, precision = self._table, self._weights["b_hh"][:, None], self._spec.precision
         recurrent = product(self.h, self._weights["w_hh"], precision)

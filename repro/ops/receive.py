@@ -1,4 +1,4 @@
-"""A receiver's cell over messages of varying length, from a zero state, and its three heads.
+"""A receiver's cell over messages of varying length, and its three heads.
 
 Each head reads the first `lengths` [R, B] of `symbols` [R, B, T]. `states` can also read mixtures
 [R, B, T, V], with lengths that are all T.
@@ -39,6 +39,18 @@ def states(
     return found
 
 
+def carry(
+    flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec, first: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """Every state, from the `first` or from zero; and the last. Those two have an LSTM's c too."""
+    if spec.backend == "reference":
+        every = states_reference(flat, symbols, lengths, spec, first, whole=True)
+        return every[..., : spec.layout.places["w_hh"][1]], last_of(every, lengths)
+    taped = needs_gradient(flat, *([] if first is None else [first]))
+    found: tuple[Tensor, Tensor] = _Carry.apply(flat, first, (symbols, lengths, spec, taped))
+    return found
+
+
 def compare(
     flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec, candidates: Tensor
 ) -> Tensor:
@@ -75,12 +87,22 @@ def classify(
     )
 
 
-def states_reference(flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec) -> Tensor:
+def states_reference(
+    flat: Tensor,
+    symbols: Tensor,
+    lengths: Tensor,
+    spec: Spec,
+    first: Tensor | None = None,
+    whole: bool = False,
+) -> Tensor:
     weights, live = spec.layout.unpack(flat), is_live(symbols, lengths)
-    zero = flat.new_zeros(*lengths.shape, weights["w_hh"].shape[1])
-    cell = Recurrence(weights, spec, zero, zero)
+    H = weights["w_hh"].shape[1]
+    first = flat.new_zeros(*lengths.shape, H) if first is None else first
+    cell, every = Recurrence(weights, spec, first[..., :H], first[..., -H:]), []
     fed = symbols if symbols.dim() == 4 else symbols.where(live, 0)
-    every = [cell.feed(symbol) for symbol in fed.unbind(2)]
+    for symbol in fed.unbind(2):
+        cell.feed(symbol)
+        every.append(cell.state if whole else cell.h)
     return torch.stack(every, dim=2).where(live[..., None], 0)
 
 
@@ -149,3 +171,27 @@ class _Native(torch.autograd.Function):
             **ctx.fixed,
         )
         return d_flat, d_candidates, d_mixtures, None
+
+
+class _Carry(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, flat: Tensor, first: Tensor | None, options: Any) -> tuple[Tensor, ...]:
+        symbols, lengths, spec, taped = options
+        hidden = spec.layout.places["w_hh"][1]
+        out = {"result": flat.new_zeros((*symbols.shape, hidden))}
+        out["last"] = flat.new_empty((*lengths.shape, hidden * (1 + (spec.cell == "lstm"))))
+        ctx.fixed = {"symbols": symbols, "lengths": lengths, "every_position": True}
+        ctx.fixed |= spec.for_kernel()
+        tape = extension().receive(weights=flat, first=first, taped=taped, **out, **ctx.fixed)
+        ctx.save_for_backward(flat, first, tape)
+        return tuple(out.values())
+
+    @staticmethod
+    def backward(ctx: Any, d_result: Tensor, d_last: Tensor) -> tuple[Tensor | None, ...]:
+        flat, first, tape = ctx.saved_tensors
+        d = {"d_weights": flat.new_empty(flat.shape), "d_first": None}
+        if ctx.needs_input_grad[1]:
+            d["d_first"] = first.new_empty(first.shape)
+        given = {"first": first, "tape": tape, "d_result": d_result, "d_last": d_last}
+        extension().receive(weights=flat, **given, **d, **ctx.fixed)
+        return *d.values(), None

@@ -19,6 +19,12 @@ class Descent(NamedTuple):
     # In a population the weights are [R, members * N], and one member takes the step.
     member: Tensor | None = None  # [R, 1]
     ages: Tensor | None = None  # [R, members] steps taken; at 0, any moments are forgotten
+    peak: Tensor | None = None  # for AMSGrad, the largest square so far
+
+    @property
+    def moments(self) -> dict[str, Tensor]:
+        found = {"mean": self.mean, "square": self.square, "peak": self.peak}
+        return {name: moment for name, moment in found.items() if moment is not None}
 
 
 def update(descent: Descent, gradient: Tensor, step: Tensor, backend: Backend) -> None:
@@ -33,9 +39,7 @@ def update(descent: Descent, gradient: Tensor, step: Tensor, backend: Backend) -
     else:
         age, size = ages.gather(1, member), gradient.shape[1]
         places = member * size + torch.arange(size, device=member.device)
-        whole = {
-            name: x for name, x in zip(Descent._fields, descent[:3], strict=False) if x is not None
-        }
+        whole = {"weights": descent.weights} | descent.moments
         own = {
             name: x.gather(1, places) * (name == "weights" or age > 0) for name, x in whole.items()
         }
@@ -53,5 +57,7 @@ def _update_reference(descent: Descent, gradient: Tensor, step: Tensor) -> None:
         return
     mean.lerp_(gradient, 0.1)
     square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
+    if descent.peak is not None:
+        square = descent.peak.copy_(descent.peak.maximum(square))
     first, second = ((1 - torch.pow(decay, step.double() + 1)).float() for decay in (0.9, 0.999))
     weights.addcdiv_(mean * (rate / first), (square / second).sqrt_().add_(1e-8), value=-1)

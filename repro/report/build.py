@@ -11,6 +11,7 @@ import pandas as pd
 
 from repro.errors import InputError
 from repro.files import atomic_write, write_text
+from repro.language.colour.survey import read_survey
 from repro.records.lengths import current
 from repro.records.record import NO_PROFILE, Record
 from repro.records.roster import varies_epochs
@@ -20,6 +21,7 @@ from repro.report.findings import Findings, counted
 from repro.report.history import history_of, scores_by_epoch
 from repro.report.pages import render_page
 from repro.report.registry import findings_of
+from repro.report.results import Survey
 from repro.spreadsheet import csv_of
 
 _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "high", "n", "verdict"]
@@ -27,9 +29,11 @@ _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "hig
 _OWN_FILE = re.compile(
     r"comparison\.csv"
     r"|tables/(table-(\d|text)|summary|effects|claims|claim-effects|permutation-tests|conventions|symbols"
-    r"|messages|pooled-test|speakers|listeners|lazimpa-1|anti-efficient-a1)\.(md|tex|csv)"
+    r"|messages|pooled-test|speakers|listeners|lazimpa-1|anti-efficient-a1"
+    r"|languages|compo-[a-z]+(-2)?)\.(md|tex|csv)"
     r"|figures/(ours-against-paper|learning-curves|figure-2|symbols|length-by-rank|training"
-    r"|informative|distances|cross-play|unigrams|bigrams)\.png"
+    r"|informative|distances|cross-play|unigrams|bigrams|plane|need|channels|chip-maps"
+    r"|lineages|orders|generalisation|transmission)\.png"
 )
 
 
@@ -44,14 +48,15 @@ class Section:
 
 
 @matplotlib.rc_context({"text.parse_math": False})  # a dollar sign in a label is only that
-def write_report(folders: Sequence[Path], out: Path) -> list[Section]:
+def write_report(folders: Sequence[Path], out: Path, wcs: Path | None = None) -> list[Section]:
+    survey = read_survey(wcs) if wcs else None
     studies: dict[str, list[Store]] = {}
     for folder in folders:
         if not (stores := stores_in(folder)):
             raise InputError(f"there are no records in {folder}/records, or in {folder}/*/records")
         for store in stores:
             studies.setdefault(store.folder.resolve().name, []).append(store)
-    sections = [section_of(*study) for study in sorted(studies.items())]
+    sections = [section_of(*study, survey) for study in sorted(studies.items())]
     require_one_profile({section.study: section.profile for section in sections})
     pictures = {
         section.study: _write_study(section, folder_of(section.study, out)) for section in sections
@@ -76,7 +81,7 @@ def records_in(stores: Sequence[Store]) -> list[Record]:
     return current(records, varies_epochs(stores, records))
 
 
-def section_of(study: str, stores: Sequence[Store]) -> Section:
+def section_of(study: str, stores: Sequence[Store], survey: Survey | None = None) -> Section:
     records = records_in(stores)
     first = records[0]
     seeds = counted(len({record.seed for record in records}), "seed")
@@ -86,7 +91,7 @@ def section_of(study: str, stores: Sequence[Store]) -> Section:
         profile=first.profile,
         source=f"{basis}, {counted(len(records), 'run')}, {seeds}",
         hardware=sorted({f"{r.provenance.device}, {r.provenance.backend} ops" for r in records}),
-        findings=findings_of(with_todays_measures(records)),
+        findings=findings_of(with_todays_measures(records), survey),
         history=history_of(records) if any(map(scores_by_epoch, records)) else None,
     )
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from repro.report import statistics
 from repro.report.findings import Headline, Item
-from repro.report.paper import Contrast, Difference, Gap, Level, Test
+from repro.report.paper import Contrast, Correlation, Difference, Gap, Level, Share, Test
 from repro.report.results import Results, select
-from repro.report.runs import converged_values, mean_over
+from repro.report.runs import converged_values, mean_over, only_converged
 from repro.report.statistics import Estimate
 from repro.report.tables import Table
 from repro.report.verdicts import JUDGED_PROFILES, ClaimVerdict, judge_claim, of_all_parts
@@ -80,6 +80,15 @@ def _parts(results: Results, test: Test) -> Iterator[Part]:
         case Gap(gap=(first, second)):
             found = mean_over(runs, converged_values(runs, first) - converged_values(runs, second))
             yield Part(f"{first} less {second}{among}", found, test.claimed)
+        case Correlation(correlation=(first, second)):
+            pair = converged_values(runs, first), converged_values(runs, second)
+            found = statistics.rank_correlation(*pair, only_converged(runs)["seed"])
+            yield Part(f"rho of {first} with {second}{among}", found, test.claimed)
+        case Share():
+            good = only_converged(runs)
+            is_in = good.index.isin(select(good, results.group(test.share)).index)
+            found = statistics.ratio(is_in, good[test.unit])
+            yield Part(f"share with {test.share}{among}", found, test.claimed)
         case Difference():
             for first, second in product(_groups(runs, test.of), _groups(runs, test.less)):
                 if first != second:

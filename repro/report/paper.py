@@ -17,7 +17,7 @@ class _Data(BaseModel):
 
 class _Test(_Data):
     claimed: tuple[float, float] = (0, math.inf)
-    among: str = ""  # a group: words of `Paper.groups`, or SETTING=VALUE
+    among: str = ""  # a group: words of `Paper.groups`, or COLUMN=VALUE, or with < or >
 
 
 class Level(_Test):
@@ -46,7 +46,20 @@ class Contrast(_Test):
     contrast: tuple[Difference, Difference]
 
 
-Test = Level | Gap | Difference | Contrast
+class Correlation(_Test):
+    """Spearman's, over runs."""
+
+    correlation: tuple[str, str]
+
+
+class Share(_Test):
+    """Of the converged runs, those in a group."""
+
+    share: str
+    unit: str = "seed"  # each of its values is one trial
+
+
+Test = Level | Gap | Difference | Contrast | Correlation | Share
 
 
 class Claim(_Data):

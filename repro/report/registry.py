@@ -5,10 +5,22 @@ from collections.abc import Callable, Iterable, Sequence
 import pandas as pd
 
 from repro.records.record import Record
-from repro.report import charts, claims, effects, lexicon, populations, signaling, summary, values
+from repro.report import (
+    charts,
+    claims,
+    compositionality,
+    effects,
+    lexicon,
+    populations,
+    signaling,
+    summary,
+    values,
+    word_order,
+)
+from repro.report.colour.tables import colour, with_efficiency
 from repro.report.findings import Chart, Findings, Gallery, Headline, Item, Note
 from repro.report.paper import paper_of
-from repro.report.results import Results
+from repro.report.results import Results, Survey
 from repro.report.runs import outcomes_line, table_of
 from repro.report.tables import Table
 from repro.report.verdicts import Comparison
@@ -31,22 +43,28 @@ PIECES: dict[str, Callable[[Results], Iterable[Item]]] = {
     "lengths": pieces.papers_lengths,
     "symbols": pieces.symbols,
     "untrained": untrained.untrained,
+    "compositionality": compositionality.compositionality,
+    "compositionality-values": compositionality.reported_values,
+    "colour": colour,
+    "word-order": word_order.word_order,
 }
 DERIVED: dict[str, Callable[[Sequence[Record], pd.DataFrame], pd.DataFrame]] = {
-    "codes": runs.with_code_statistics
+    "codes": runs.with_code_statistics,
+    "parts": compositionality.with_parts,
+    "efficiency": with_efficiency,
 }
 
 
-def results_of(records: Sequence[Record]) -> Results:
+def results_of(records: Sequence[Record], survey: Survey | None = None) -> Results:
     paper = paper_of(records[0].game)
     table = table_of(records, paper)
     return Results(
-        records, paper, DERIVED[paper.derived](records, table) if paper.derived else table
+        records, paper, DERIVED[paper.derived](records, table) if paper.derived else table, survey
     )
 
 
-def findings_of(records: Sequence[Record]) -> Findings:
-    results = results_of(records)
+def findings_of(records: Sequence[Record], survey: Survey | None = None) -> Findings:
+    results = results_of(records, survey)
     paper, layout = results.paper, results.layout
     items = [item for name in layout.show for item in PIECES[name](results)]
     lines = [item for item in items if isinstance(item, Headline)]

@@ -1,19 +1,24 @@
 """One study's records, as every part of its report sees them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import translate
 from functools import cached_property
 
 import pandas as pd
 
+from repro.language.corpus import Floats
 from repro.records.record import Record
 from repro.report import statistics
 from repro.report.paper import Layout, Main, Paper
 from repro.report.runs import axes_of, converged_values, convergence, mean_over, only_converged
 from repro.report.statistics import Estimate
 
-# For each setting a value; or `some`, for all but `none`.
+# For each column a value, in which * is anything; a bound such as >0.5; `max`; or `some`, for all
+# but `none`.
 Group = Mapping[str, str]
+Survey = Mapping[int, Floats]  # each human language's colour naming
 
 _PROBES_SHOWN = 8
 
@@ -23,6 +28,7 @@ class Results:
     records: Sequence[Record]
     paper: Paper
     runs: pd.DataFrame  # a row for each record
+    survey: Survey | None = None
 
     @property
     def study(self) -> str:
@@ -71,8 +77,8 @@ class Results:
     def group(self, words: str) -> Group:
         found: dict[str, str] = {}
         for word in words.split():
-            setting, equals, value = word.partition("=")
-            found |= {setting: value} if equals else self.paper.groups[word]
+            rule = re.fullmatch(r"(\w+)(?:=|(?=[<>]))(.*)", word)
+            found |= {rule[1]: rule[2]} if rule else self.paper.groups[word]
         return found
 
     def label(self, group: Group) -> str:
@@ -98,6 +104,16 @@ class Results:
 
 def select(runs: pd.DataFrame, group: Group) -> pd.DataFrame:
     for setting, value in group.items():
-        column = runs[setting].astype(str)
-        runs = runs[column != "none" if value == "some" else column == value]
+        column = runs.reindex(columns=[setting])[setting]
+        if value.startswith(("<", ">")):
+            runs = runs[
+                (column.astype(float) - float(value[1:])) * (1 if value[0] == ">" else -1) > 0
+            ]
+        elif value == "max":
+            runs = runs[column == column.max()]
+        else:
+            text = column.astype(str)
+            runs = runs[
+                text != "none" if value == "some" else text.str.match(translate(value), na=False)
+            ]
     return runs

@@ -54,13 +54,15 @@ def of_all_parts(verdicts: Sequence[ClaimVerdict]) -> ClaimVerdict:
     return min(verdicts, key=get_args(ClaimVerdict).index)
 
 
-def comparison_table(name: str, title: str, comparisons: Sequence[Comparison]) -> Table:
+def comparison_table(
+    name: str, title: str, comparisons: Sequence[Comparison], source: str = "paper"
+) -> Table:
     has_p = any(c.ours.p is not None for c in comparisons)
     rows = [
         (c.setup, c.metric, c.reported, *c.ours[1 : 4 + has_p], c.ours.n, c.verdict)
         for c in comparisons
     ]
-    columns = ["setup", "metric", "paper", "ours", "low", "high", *["p"] * has_p, "n", "verdict"]
+    columns = ["setup", "metric", source, "ours", "low", "high", *["p"] * has_p, "n", "verdict"]
     return Table(name, title, pd.DataFrame(rows, columns=columns))
 
 

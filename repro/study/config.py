@@ -35,9 +35,9 @@ _OTHER_NAMES = {
     "n_values": ["values"],
     "mode": ["channel"],
     "game_type": ["task"],
-    "sender_emb": ["embedding"],
-    "receiver_emb": ["embedding"],
-    "embed_dim": ["embedding"],
+    "sender_emb": ["sender_embedding"],
+    "receiver_emb": ["receiver_embedding"],
+    "embed_dim": ["sender_embedding"],
     "hidden_size": ["hidden"],
     "num_layers": ["layers"],
     "sender_num_layers": ["layers"],
@@ -50,8 +50,8 @@ _OTHER_NAMES = {
     "length_cost": ["alpha"],
     "sender_hidden": ["speaker_hidden", "hidden"],
     "receiver_hidden": ["listener_hidden", "hidden"],
-    "sender_embedding": ["speaker_embedding", "embedding", "hidden"],
-    "receiver_embedding": ["listener_embedding", "embedding", "hidden"],
+    "sender_embedding": ["speaker_embedding", "hidden"],
+    "receiver_embedding": ["listener_embedding", "hidden"],
     "sender_entropy_coeff": ["speaker_entropy", "sender_entropy", "entropy"],
     "receiver_entropy_coeff": ["listener_entropy", "receiver_entropy"],
 }
@@ -72,12 +72,14 @@ class Config(BaseModel):
     settings: dict[str, Any] = {}
     axes: dict[str, list[Any]] = {}
     in_turn: dict[str, list[Any]] = {}  # each value is tried alone, beside the unchanged cell
+    cells: list[dict[str, Any]] = []  # each is crossed with the axes, and may have fewer `seeds`
     exclude: list[dict[str, Any]] = []
     earlier: dict[str, dict[str, Any]] = {}  # what past releases of a profile had otherwise
 
     @property
     def varied(self) -> list[str]:
-        return [*self.axes, *self.in_turn]
+        listed = (key for cell in self.cells for key in cell if key != "seeds")
+        return list(dict.fromkeys([*listed, *self.axes, *self.in_turn]))
 
 
 def place_of(source: Source) -> Path:
@@ -98,7 +100,8 @@ def read_config(source: Source, overrides: Sequence[str] = ()) -> tuple[Config, 
     for key, value in changes.items():
         config.in_turn.pop(key, None)
         config.settings.pop(key, None)
-        if isinstance(value, list) or key in config.axes:
+        listed = [cell.pop(key) for cell in config.cells if key in cell]
+        if isinstance(value, list) or key in config.axes or listed:
             config.axes[key] = value if isinstance(value, list) else [value]
         else:
             config.settings[key] = value
@@ -173,8 +176,10 @@ def _game_of(config: Config, folder: Path) -> type[Game]:
     return load_game(path_from(folder, file), name)
 
 
-def _main_study_first(path: Path) -> list[str]:
-    return path.stem.split("-")[:-1]
+def _main_study_first(path: Path) -> tuple[int, list[str]]:
+    """Games go in the registry's order."""
+    place = next(place for place, game in enumerate(GAMES) if path.stem.startswith(game))
+    return place, path.stem.split("-")[:-1]
 
 
 def _parse_override(text: str) -> tuple[str, Value | list[Value]]:
@@ -224,6 +229,11 @@ def _problems(config: Config, game: type[Game]) -> Iterator[str]:
             yield f"{key}: an axis needs at least one value"
     for key in config.in_turn.keys() & config.axes.keys():
         yield f"{key}: is in both [axes] and [in_turn]"
+    for cell in config.cells:
+        for key in cell.keys() & {*config.axes, *config.in_turn}:
+            yield f"{key}: is in both cells and [axes] or [in_turn]"
+        if type(cell.get("seeds", 1)) is not int or cell.get("seeds", 1) < 1 or [] in cell.values():
+            yield f"cells: {cell} has no run"
     for rule in config.exclude:
         if not rule:
             yield "exclude: an empty rule would exclude every run"

@@ -58,9 +58,10 @@ def load_study(source: Source, overrides: Sequence[str] = ()) -> Study:
     typed = {text.partition("=")[0].strip() for text in overrides}
     with naming(path):
         profile, turns = profile_of(config), 1 + sum(map(len, config.in_turn.values()))
-        if config.seeds * turns * math.prod(map(len, config.axes.values())) > MAX_RUNS:
+        combinations = sum(math.prod(map(len, own.values())) for own, _ in _grids(config))
+        if config.seeds * turns * combinations > MAX_RUNS:
             raise InputError(f"seeds and axes give more than the limit of {MAX_RUNS} runs")
-        cells = _cells(config, profile, game)
+        cells, seeds = _cells(config, profile, game)
     with blaming_the_game():
         cells = list(game.resolve(cells, lambda name: Path() if name in typed else path.parent))
     with naming(path):
@@ -72,14 +73,23 @@ def load_study(source: Source, overrides: Sequence[str] = ()) -> Study:
     for release, past in profile.earlier.items():
         if kept := {name: value for name, value in past.items() if name not in chosen}:
             then = [cell.model_copy(update=kept) for cell in cells]
-            earlier[release] = _study(config, profile, game, then)
-    return replace(_study(config, profile, game, cells), earlier=earlier)
+            earlier[release] = _study(config, profile, game, then, seeds)
+    return replace(_study(config, profile, game, cells, seeds), earlier=earlier)
 
 
-def _study(config: Config, profile: Config, game: type[Game], cells: list[BareSettings]) -> Study:
-    distinct = {Run(game, cell, 0).id: cell for cell in cells}.values()
-    seeds = range(config.first_seed, config.first_seed + config.seeds)
-    runs = [Run(game, cell, seed) for seed in seeds for cell in distinct]
+def _study(
+    config: Config, profile: Config, game: type[Game], cells: list[BareSettings], seeds: list[int]
+) -> Study:
+    """`seeds` is how many each cell has."""
+    by_need = sorted(zip(cells, seeds, strict=True), key=lambda own: own[1])
+    most = {Run(game, cell, 0).id: count for cell, count in by_need}
+    distinct = {Run(game, cell, 0).id: cell for cell in cells}
+    runs = [
+        Run(game, cell, config.first_seed + n)
+        for n in range(config.seeds)
+        for key, cell in distinct.items()
+        if n < most[key]
+    ]
     return Study(config.name, _label(config, profile, cells), config.varied, runs)
 
 
@@ -122,17 +132,30 @@ def _require_effects(
             )
 
 
-def _cells(config: Config, profile: Config, game: type[Game]) -> list[BareSettings]:
+def _grids(config: Config) -> list[tuple[dict[str, list[Any]], int]]:
+    """The values to combine, and for how many seeds."""
+    grids = []
+    for cell in config.cells or [{}]:
+        own = {key: x if isinstance(x, list) else [x] for key, x in cell.items() if key != "seeds"}
+        grids.append((own | config.axes, cell.get("seeds", config.seeds)))
+    return grids
+
+
+def _cells(
+    config: Config, profile: Config, game: type[Game]
+) -> tuple[list[BareSettings], list[int]]:
     turns = [{}, *({key: v} for key, values in config.in_turn.items() for v in values)]
-    cells = []
-    for values in itertools.product(*config.axes.values()):
-        cell = dict(zip(config.axes, values, strict=True))
-        if not any(rule.items() <= cell.items() for rule in config.exclude):
-            base = profile.settings | config.settings | cell
-            cells += [_validated(game, base | turn) for turn in turns]
+    cells, seeds = [], []
+    for grid, count in _grids(config):
+        for values in itertools.product(*grid.values()):
+            cell = dict(zip(grid, values, strict=True))
+            if not any(rule.items() <= cell.items() for rule in config.exclude):
+                base = profile.settings | config.settings | cell
+                cells += [_validated(game, base | turn) for turn in turns]
+                seeds += [count] * len(turns)
     if not cells:
         raise InputError("exclude leaves no run")
-    return cells
+    return cells, seeds
 
 
 def _validated(game: type[Game], values: dict[str, Any]) -> BareSettings:

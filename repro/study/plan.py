@@ -104,7 +104,11 @@ class _Planner:
 
     def jobs(self, runs: Sequence[Run], at_least: int) -> Iterator[Job]:
         """Each pretraining goes just before the first cohort that needs it."""
-        cohorts = self._cohorts(runs, self._store, at_least)
+        cohorts, own = self._cohorts(runs, self._store, at_least), {run.id for run in runs}
+        # One that needs the study's own runs waits its turn, and takes over their checkpoints.
+        cohorts.sort(
+            key=lambda c: c[0].generation * any(n.id in own for n, _ in c[0].needs.values())
+        )
         wanted, pretrained = _all_needed([r for c in cohorts for r in c]), self._store.pretrained
         to_pretrain = {
             run.id: cohort
@@ -119,7 +123,9 @@ class _Planner:
                     for run in first:
                         del to_pretrain[run.id]
                     yield from with_needs(first, True)
-            yield self._job(cohort, is_pretraining)
+            job = self._job(cohort, is_pretraining)
+            is_taken_over = is_pretraining and all(run.id in own for run in cohort)
+            yield replace(job, seconds=0) if is_taken_over else job
 
         for cohort in cohorts:
             yield from with_needs(cohort, False)

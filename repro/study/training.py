@@ -10,11 +10,12 @@ import torch
 
 from repro import __version__
 from repro.errors import ReproError
+from repro.files import atomic_write
 from repro.ops.backend import is_out_of_memory
 from repro.records.checkpoint import saved_step
 from repro.records.record import Provenance, Record
 from repro.records.roster import confirm
-from repro.records.store import Pretrained
+from repro.records.store import Pretrained, Store
 from repro.stopping import Stopped
 from repro.study import format1
 from repro.study.cohorts import grouped
@@ -42,6 +43,8 @@ def train_cohort(study: Study, cohort: Sequence[Run], context: Context) -> bool:
             confirm(store, study.design(ours[0]))
         for run in ours:
             format1.migrate(run, store, context.engine.backend)
+            if isinstance(store, Pretrained):
+                _take_over(run, Store(store.folder.parent / study.name), store)
 
         def train_part(runs: Sequence[Run]) -> None:
             # Another command, or a kill while saving, may have left them at different steps.
@@ -83,6 +86,14 @@ def _pretrain(study: Study, runs: Sequence[Run], context: Context) -> None:
         while not train_cohort(study, [run], aside):
             if context.stop.wait(WAIT_SECONDS):
                 raise Stopped
+
+
+def _take_over(run: Run, own: Store, pretrained: Pretrained) -> None:
+    """A needed run that is also one of the study's is not trained twice."""
+    source, target = own.checkpoint_path(run.id), pretrained.checkpoint_path(run.id)
+    if saved_step(source) > saved_step(target):
+        with atomic_write(target) as file:
+            file.write(source.read_bytes())
 
 
 def _deliver(study: Study, finished: Finished, cohort_size: int, context: Context) -> None:

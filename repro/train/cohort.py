@@ -42,7 +42,7 @@ class Cohort:
         self._has_played = False
 
         rates = torch.tensor([[run.settings.learning_rate] for run in runs])
-        optimiser = self.game.optimiser()
+        self._optimiser = optimiser = self.game.optimiser()
         learning = {n: p for n, p in self.game.named_parameters() if p.requires_grad}
         self._parameters = list(learning.values())
         among = {p: own for own in populations_of(self.game) for p in own.parameters()}
@@ -152,9 +152,7 @@ class Cohort:
     def _trainer_tensors(self) -> dict[str, Tensor]:
         tensors = {f"total.{name}": total for name, total in self.totals.items()}
         for name, descent in self.descents.items():
-            tensors[f"square.{name}"] = descent.square
-            if descent.mean is not None:
-                tensors[f"mean.{name}"] = descent.mean
+            tensors |= {f"{kind}.{name}": moment for kind, moment in descent.moments.items()}
         return tensors
 
     def _draw(self, method: str, step: int | Tensor) -> Draw:
@@ -179,6 +177,7 @@ class Cohort:
     def _take_step(self) -> None:
         """It never waits for the device."""
         log, gradients = self._log_and_gradients()
+        gradients = self._optimiser.limited(gradients)
         seats: dict[Tensor, Tensor] = {}
         for descent, gradient in zip(self.descents.values(), gradients, strict=True):
             if gradient is not None:  # a part that sat the step out does not move

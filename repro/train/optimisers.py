@@ -1,7 +1,7 @@
 """A game's choice of optimiser, and its state."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -22,8 +22,16 @@ class Optimiser:
 
     clip: Value = 0.0  # on each element of the gradient; 0 is none
     factors: Mapping[nn.Module, Value] = field(default_factory=dict)  # on some parts' rate
+    norm: float = 0.0  # the most for a run's whole gradient; 0 is none
 
     has_mean: ClassVar[bool]
+
+    def limited(self, gradients: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
+        if not self.norm:
+            return gradients
+        whole = torch.cat([own.reshape(len(own), -1) for own in gradients if own is not None], 1)
+        share = (self.norm / ((whole * whole).sum(1, keepdim=True).sqrt() + 1e-6)).clamp(max=1)
+        return [None if own is None else own.reshape(len(own), -1) * share for own in gradients]
 
     def start(
         self, name: str, weights: Tensor, rate: Value, population: Population | None = None
@@ -41,17 +49,22 @@ class Optimiser:
         for part, factor in self.factors.items():
             if any(weights is own for own in part.parameters()):
                 rates = rates * column(factor)
-        flat, turns = weights.detach(), {}
+        flat, optional = weights.detach(), {}
         if population:
             (layer,) = (layer for layer in population.layers if layer.flat is weights)
             flat = population.weights_of(layer)
-            turns = {"member": population.seated, "ages": population.ages}
+            optional = {"member": population.seated, "ages": population.ages}
         flat, clip = flat.view(len(weights), -1), clip.where(clip > 0, math.inf)
         mean = torch.zeros_like(flat) if self.has_mean else None
-        return Descent(flat, mean, torch.zeros_like(flat), rates, clip, **turns)
+        if getattr(self, "amsgrad", False):
+            optional["peak"] = torch.zeros_like(flat)
+        return Descent(flat, mean, torch.zeros_like(flat), rates, clip, **optional)
 
 
+@dataclass(frozen=True)
 class Adam(Optimiser):
+    amsgrad: bool = False
+
     has_mean = True
 
 

@@ -109,3 +109,16 @@ def test_bad_input_is_refused(device, field, value, message):
         results(p, "native", "classify")
         check_faults(device)
     check_faults(device)
+
+
+def carried(p, backend, from_zero):
+    (flat, spec), (_, B, _, H, _, cell, _) = p.receiver(backend), p.sizes
+    first = p.normal(B, H * (1 + (cell == "lstm")))
+    outputs = receive.carry(flat, p.symbols, p.lengths, spec, None if from_zero else first)
+    d_flat, d_first = gradients(outputs, [flat, first])
+    return *outputs, *by_weight(d_flat, spec), d_first
+
+
+@given(sizes=odd_sizes, from_zero=strategies.booleans())
+def test_a_state_is_carried_in_and_out(device, sizes, from_zero):
+    assert_agrees(carried, sizes, device, from_zero=from_zero)

@@ -7,11 +7,12 @@ import torch
 from hypothesis import given, strategies
 from scipy import stats
 
-from repro.ops.attend import attend
+from repro.ops.attend import attend, consult
 from repro.ops.choose import choose_each
 from repro.ops.native import check_faults
 from repro.ops.rows import distinct, match
 from repro.ops.update import Descent, update
+from repro.train import Adam
 from tests.ops.problems import (
     BACKENDS,
     SMALL,
@@ -47,6 +48,37 @@ def test_the_reference_is_torchs_own_attention():
 def test_without_queries_or_keys_a_position_takes_the_mean_so_far(device, backend):
     projections = torch.tensor([[[[0.0, 0, 1], [0, 0, 2], [0, 0, 6]]]], device=device)
     assert attend([projections], 1, backend).flatten().tolist() == pytest.approx([1, 1.5, 3])
+
+
+def consulted(p, backend):
+    _, B, T, H = p.sizes[:4]
+    queries, memory = p.normal(B, 3, H), p.normal(B, T, H)
+    result = consult(queries / 4, memory, p.lengths, backend)
+    return result, *gradients([result], [queries, memory])
+
+
+@given(sizes=odd_sizes)
+def test_attention_over_another_message_agrees(device, sizes):
+    assert_agrees(consulted, sizes, device)
+
+
+@BACKENDS
+def test_amsgrad_and_a_limit_on_the_norm_are_torchs(device, backend):
+    p, ours = Problem(SMALL, device), Adam(norm=5.0, amsgrad=True)
+    weights = p.normal(70).detach()
+    theirs, descent = (
+        [row.clone().requires_grad_() for row in weights],
+        ours.start("w", weights, 0.1),
+    )
+    optimiser = torch.optim.Adam(theirs, 0.1, amsgrad=True)
+    for step in range(40):
+        gradient = p.normal(70).detach() * (1 if step < 2 else 1e-3)
+        update(descent, *ours.limited([gradient]), torch.tensor(step, device=device), backend)
+        for row, own in zip(theirs, gradient, strict=True):
+            row.grad = own.clone()
+            torch.nn.utils.clip_grad_norm_(row, 5)
+        optimiser.step()
+    assert_close(weights, theirs)
 
 
 def matched(p, backend):

@@ -102,3 +102,16 @@ def test_the_side_studies_change_only_what_they_are_about(profile):
     )
     turns = [changes(run) - {"adversarial", "baseline"} for run in sensitivity.runs[:5]]
     assert turns == [set(), {"cap_cost"}, {"length_cost"}, {"gradient_clip"}, {"baseline_window"}]
+
+
+def test_listed_cells_are_crossed_with_the_axes_and_may_have_fewer_seeds():
+    cells = [{"values": [3, 4], "seeds": 1}, {"values": 4, "noise": 0.1}, {"values": 3, "seeds": 2}]
+    given = {"name": "s", "game": "objects", "seeds": 3, "cells": cells, "axes": {"cell": ["gru"]}}
+    study = load_study(given)
+    assert study.axes == ["values", "noise", "cell"]
+    found = [(run.seed, run.settings.values, run.settings.noise) for run in study.runs]
+    assert found == [(0, 3, 0), (0, 4, 0), (0, 4, 0.1), (1, 3, 0), (1, 4, 0.1), (2, 4, 0.1)]
+    assert [r.settings.values for r in load_study(given, ["values=7", "seeds=1"]).runs] == [7, 7]
+    for cell, message in ({"valus": 3}, "did you mean values"), ({"seeds": 0}, "has no run"):
+        with pytest.raises(InputError, match=message):
+            load_study(given | {"cells": [cell]})

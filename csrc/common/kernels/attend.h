@@ -1,4 +1,4 @@
-// Causal attention within each message. Its reference is repro/ops/attend.py.
+// Attention within each message, or over another. Its references are in repro/ops/attend.py.
 #pragma once
 
 #include "common/layers/softmax.h"
@@ -17,8 +17,8 @@ class Kernel<Team, AttendArgs> {
       : a(args),
         task(task),
         T(a.positions),
-        H(a.hidden),
-        D(H / a.heads),
+        Q(a.query_count),
+        D(a.hidden / a.heads),
         rows_(task.count * a.heads),
         shares_(memory.local.aligned_matrix(a.work.part_size * a.heads, T)),
         log_shares_(memory.local.aligned_matrix(a.work.part_size * a.heads, T)),
@@ -28,85 +28,81 @@ class Kernel<Team, AttendArgs> {
 
   // A row is one head of one message. Going backward, the shares are computed again.
   REPRO_TEAM_FN void run(Team& team, int) const {
-    if (a.work.backward) {
-      clear(team, a.d_projections + task.first * T * 3 * H, int64_t{task.count} * T * 3 * H);
-    }
-    for (int t = T - a.queries; t < T; ++t) {
-      weigh(team, t);
-      a.work.backward ? backward(team, t) : forward(team, t);
+    for (int q = 0; q < Q; ++q) {
+      const int count = a.lengths ? T : T - Q + q + 1;
+      weigh(team, q, count);
+      a.work.backward ? backward(team, q, count) : forward(team, q, count);
     }
   }
 
  private:
-  enum Projection { kQuery, kKey, kValue };
-
-  REPRO_TEAM_FN int64_t at(int row, int t, Projection which) const {
-    return (((task.first + row / a.heads) * T + t) * 3 + which) * H + row % a.heads * D;
+  REPRO_TEAM_FN int64_t at(int row, int place, int places, int stride) const {
+    return ((task.first + row / a.heads) * places + place) * stride + row % a.heads * D;
   }
-
-  REPRO_TEAM_FN int64_t result_at(int row, int t) const {
-    return ((task.first + row / a.heads) * a.queries + t - (T - a.queries)) * H + row % a.heads * D;
+  REPRO_TEAM_FN int64_t query_at(int row, int q) const {
+    return at(row, a.query_rows - Q + q, a.query_rows, a.stride);
   }
+  REPRO_TEAM_FN int64_t keys_at(int row) const { return at(row, 0, T, a.stride); }
 
-  // Of `x` with each of the first `count` positions' projections, which start at `first`.
-  REPRO_TEAM_FN void dots(const float* x, const float* first, int count, float scale,
-                          float* out) const {
-    for (int s = 0; s < count; ++s) out[s] = scale * dot<Team>(x, first + s * 3 * H, D);
+  // Of `x` with each of `count` positions' rows, which start at `first`.
+  REPRO_TEAM_FN void dots(const float* x, const float* first, int count, float* out) const {
+    for (int s = 0; s < count; ++s) out[s] = a.scale * dot<Team>(x, first + s * a.stride, D);
   }
 
   REPRO_TEAM_FN void blend(const float* weights, const float* first, int count, float* out) const {
     Team::along(D, [&](auto lanes) {
       Vec total{};
-      for (int s = 0; s < count; ++s) total += weights[s] * lanes.load(first + s * 3 * H);
+      for (int s = 0; s < count; ++s) total += weights[s] * lanes.load(first + s * a.stride);
       lanes.store(out, total);
     });
   }
 
   REPRO_TEAM_FN void spread(const float* weights, const float* x, int count, float* first) const {
-    Team::along(D, [&](auto lanes) {
-      for (int s = 0; s < count; ++s) lanes.add(first + s * 3 * H, weights[s] * lanes.load(x));
+    Team::along(D, [&, stride = a.stride](auto lanes) {
+      const Vec own = lanes.load(x);
+      for (int s = 0; s < count; ++s) lanes.add(first + s * stride, weights[s] * own);
     });
   }
 
-  REPRO_TEAM_FN void weigh(Team& team, int t) const {
-    const float* x = a.projections;
+  REPRO_TEAM_FN void weigh(Team& team, int q, int count) const {
     team.for_each(rows_, [&](int i) {
-      dots(x + at(i, t, kQuery), x + at(i, 0, kKey), t + 1, a.scale, shares_(i));
+      const int64_t length = a.lengths ? a.lengths[task.first + i / a.heads] : count;
+      const int live = 1 + checked(team, length - 1, count, kBadLength);
+      dots(a.queries + query_at(i, q), a.keys + keys_at(i), live, shares_(i));
+      for (int s = live; s < count; ++s) shares_(i)[s] = kImpossible;
     });
-    log_softmax(team, rows_, t + 1, shares_.read(), log_shares_, shares_, entropy_, totals_);
-    team.for_each(rows_, t + 1, [&](int i, auto lanes) {
+    log_softmax(team, rows_, count, shares_.read(), log_shares_, shares_, entropy_, totals_);
+    team.for_each(rows_, count, [&](int i, auto lanes) {
       lanes.store(shares_(i), Math::exp(lanes.load(log_shares_(i))));
     });
   }
 
-  REPRO_TEAM_FN void forward(Team& team, int t) const {
+  REPRO_TEAM_FN void forward(Team& team, int q, int count) const {
     team.for_each(rows_, [&](int i) {
-      blend(shares_(i), a.projections + at(i, 0, kValue), t + 1, a.result + result_at(i, t));
+      blend(shares_(i), a.values + keys_at(i), count, a.result + at(i, q, Q, a.hidden));
     });
   }
 
-  REPRO_TEAM_FN void backward(Team& team, int t) const {
-    const float* x = a.projections;
-    float* d_x = a.d_projections;
+  REPRO_TEAM_FN void backward(Team& team, int q, int count) const {
     team.for_each(rows_, [&](int i) {
-      const float* d = a.d_result + result_at(i, t);
-      dots(d, x + at(i, 0, kValue), t + 1, a.scale, d_scores_(i));
-      spread(shares_(i), d, t + 1, d_x + at(i, 0, kValue));
+      const float* d = a.d_result + at(i, q, Q, a.hidden);
+      dots(d, a.values + keys_at(i), count, d_scores_(i));
+      spread(shares_(i), d, count, a.d_values + keys_at(i));
     });
-    team.for_each(rows_, t + 1, [&](int i, auto lanes) {
+    team.for_each(rows_, count, [&](int i, auto lanes) {
       lanes.store(d_scores_(i), lanes.load(d_scores_(i)) * lanes.load(shares_(i)));
     });
-    log_softmax_backward(team, rows_, t + 1, log_shares_.read(), nullptr, nullptr, d_scores_,
+    log_softmax_backward(team, rows_, count, log_shares_.read(), nullptr, nullptr, d_scores_,
                          totals_);
     team.for_each(rows_, [&](int i) {
-      blend(d_scores_(i), x + at(i, 0, kKey), t + 1, d_x + at(i, t, kQuery));
-      spread(d_scores_(i), x + at(i, t, kQuery), t + 1, d_x + at(i, 0, kKey));
+      blend(d_scores_(i), a.keys + keys_at(i), count, a.d_queries + query_at(i, q));
+      spread(d_scores_(i), a.queries + query_at(i, q), count, a.d_keys + keys_at(i));
     });
   }
 
   const AttendArgs& a;
   const Task task;
-  const int T, H, D, rows_;
+  const int T, Q, D, rows_;
   const Matrix shares_, log_shares_, d_scores_;
   float *const entropy_, *const totals_;
 };

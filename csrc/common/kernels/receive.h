@@ -20,6 +20,7 @@ class Kernel<Team, ReceiveArgs> {
         task(task),
         T(a.recurrence.max_len),
         H(a.recurrence.hidden),
+        S(H * (1 + sizes_of(a.recurrence.cell).has_c)),
         V(a.recurrence.alphabet),
         K(a.candidate_count),
         classifies_(a.attributes.count > 0),
@@ -46,9 +47,10 @@ class Kernel<Team, ReceiveArgs> {
     team.for_each(task.count, [&](int b) {
       lengths_[b] =
           a.mixtures ? T : 1 + checked(team, a.lengths[task.first + b] - 1, T, kBadLength);
-      r.node_of(0)[b] = 0;
+      r.node_of(0)[b] = a.first ? b : 0;
     });
-    r.plant(team, 1);
+    r.plant(team, a.first ? task.count : 1);
+    if (a.first) copy(team, task.count, S, whole(a.first), r.h);
     for (int t = 0; t < T; ++t) {
       if (a.mixtures) {
         copy(team, task.count, V, at_step(a.mixtures, t), r.mixture.from(r.first(t)));
@@ -59,6 +61,11 @@ class Kernel<Team, ReceiveArgs> {
         if (t >= lengths_[b]) return kNone;
         return checked(team, a.symbols[(task.first + b) * T + t], V, kBadSymbol);
       });
+    }
+    if (a.last) {
+      copy(
+          team, task.count, S, [&](int b) { return r.h(r.node(lengths_[b] - 1, b)); },
+          whole(a.last));
     }
     if (classifies_) return classifier_.forward(team, r, lengths_);
     team.for_each(task.count, [&](int b) {
@@ -73,7 +80,8 @@ class Kernel<Team, ReceiveArgs> {
   REPRO_TEAM_FN void backward(Team& team) {
     float* gradient = gradient_.start(team, task.part);
     if (classifies_) classifier_.start_backward(team, r, gradient);
-    r.backward(team, task.part, gradient, false, [&](int t) {
+    r.backward(team, task.part, gradient, a.d_first != nullptr, [&](int t) {
+      if (a.d_last) inject_last(team, t);
       if (classifies_) return classifier_.inject(team, r, lengths_, t, gradient);
       team.for_each(task.count, [&](int b) {
         if (a.every_position ? t >= lengths_[b] : t + 1 != lengths_[b]) return;
@@ -83,9 +91,28 @@ class Kernel<Team, ReceiveArgs> {
                     [&](auto lanes) { lanes.add(d_h, lanes.load(a.d_result + state_at(b, t))); });
       });
     });
+    if (a.d_first) {
+      copy(team, task.count, H, r.d_h, whole(a.d_first));
+      copy(team, task.count, S - H, r.d_c, whole(a.d_first).from_column(H));
+    }
     for (int t = 0; t < T && a.d_mixtures; ++t) {
       copy(team, task.count, V, r.d_mixture.from(r.first(t)), at_step(a.d_mixtures, t));
     }
+  }
+
+  REPRO_TEAM_FN void inject_last(Team& team, int t) const {
+    team.for_each(task.count, [&](int b) {
+      if (t + 1 != lengths_[b]) return;
+      const int row = r.node(t, b) - r.first(t);
+      const float* d = whole(a.d_last)(b);
+      Team::along(H, [&](auto lanes) { lanes.add(r.d_h(row), lanes.load(d)); });
+      Team::along(S - H, [&](auto lanes) { lanes.add(r.d_c(row), lanes.load(d + H)); });
+    });
+  }
+
+  template <class Value>
+  REPRO_TEAM_FN Rows<Value> whole(Value* states) const {
+    return {states + task.first * S, S};
   }
 
   template <class Value>
@@ -119,7 +146,7 @@ class Kernel<Team, ReceiveArgs> {
 
   const ReceiveArgs& a;
   const Task task;
-  const int T, H, V, K;
+  const int T, H, S, V, K;  // S is a whole state, with any c
   const bool classifies_;
   const float* const weights_;
   Recurrence<Team> r;

@@ -38,13 +38,16 @@ class Kernel<Team, UpdateArgs> {
         lanes.add(weights, -rate * g / (Math::sqrt(s) + kEpsilon));
       });
     }
+    float* peak = offset_or_null(a.peak, first);
     const double taken = step + 1;
     const float stride = rate / (1 - pow(0.9, taken)), unbias = 1 / (1 - pow(0.999, taken));
     team.for_each(1, task.count, [=, mean = a.mean + first](int, auto lanes) {
       const Vec g = clipped(lanes), m = 0.9f * kept * lanes.load(mean) + 0.1f * g;
       const Vec s = 0.999f * kept * lanes.load(square) + 0.001f * g * g;
       lanes.store(mean, m), lanes.store(square, s);
-      lanes.add(weights, -stride * m / (Math::sqrt(s * unbias) + kEpsilon));
+      const Vec top = peak ? Math::at_least(s, kept * lanes.load(peak)) : s;
+      if (peak) lanes.store(peak, top);
+      lanes.add(weights, -stride * m / (Math::sqrt(top * unbias) + kEpsilon));
     });
   }
 

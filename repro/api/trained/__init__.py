@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from repro.api.trained import objects, pictures, rebuilt
+from repro.api.trained import objects, pictures, rebuilt, thesis
 from repro.api.trained.modules import Agents
 from repro.errors import InputError, naming
 from repro.files import as_path
@@ -16,7 +16,13 @@ from repro.train.source import game_named
 __all__ = ["Agents", "load_agents"]
 
 # These are rebuilt without their game, which would load its data.
-_LOADERS = {"signaling": pictures.agents_of, "objects": objects.agents_of}
+_LOADERS = {
+    "signaling": pictures.agents_of,
+    "objects": objects.agents_of,
+    "compositionality": objects.agents_of,
+    "colour": thesis.colour_agents,
+    "word-order": thesis.word_order_agents,
+}
 
 
 def load_agents(folder: str | Path, run_id: str, game: str | Path | None = None) -> Agents:

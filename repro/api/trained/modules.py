@@ -22,10 +22,8 @@ class TrainedSender(nn.Module):
 
     def forward(self, inputs: Any, sample: bool = False) -> Messages:
         """Greedy, or sampled by torch's generator."""
-        shown, draw = self.encode(inputs), None
-        if sample:
-            key = torch.randint(1 << 32, (1, 2), device=shown.device)
-            draw = Draw(key, key.new_zeros(()), [0], self.part.engine.backend)("symbols")
+        shown = self.encode(inputs)
+        draw = fresh_draw(self.part, shown.device) if sample else None
         return Messages(*(field[0] for field in self.part(shown, draw)[:4]))
 
     def encode(self, inputs: Any) -> Tensor:
@@ -40,7 +38,10 @@ class TrainedReceiver(nn.Module):
 
     def forward(self, messages: Any, candidates: Any = None) -> Tensor:
         """[batch, K] logits of the candidates; or without any, of each attribute's values."""
-        return self.scores(self._heard(messages), candidates)[0]
+        symbols = as_symbols(messages, self.alphabet, self.max_len)
+        return self.scores(
+            Message(symbols, lengths_of(symbols), *torch.zeros(2, 1, 1)), candidates
+        )[0]
 
     def guess(self, messages: Any, candidates: Any = None) -> Tensor:
         """[batch] the best candidate or value; or [batch, attributes], if there are several."""
@@ -63,22 +64,6 @@ class TrainedReceiver(nn.Module):
                 message, *([] if candidates is None else [as_tensor(candidates)[None]])
             )
         return found
-
-    def _heard(self, messages: Any) -> Message:
-        symbols = messages.symbols if isinstance(messages, Messages) else messages
-        if isinstance(symbols, list | tuple) and all(isinstance(m, list | tuple) for m in symbols):
-            symbols = [[*m, *[END] * (self.max_len - len(m))] for m in symbols]
-        symbols = as_tensor(symbols)
-        if symbols.dim() != 2 or symbols.is_floating_point():
-            raise InputError(
-                f"messages must be whole numbers [batch, steps], not {list(symbols.shape)}"
-            )
-        if symbols[:, self.max_len :].any() or symbols.min() < 0 or symbols.max() >= self.alphabet:
-            raise InputError(
-                f"a message has up to {self.max_len} symbols, each from 1 to {self.alphabet - 1}"
-            )
-        symbols = nn.functional.pad(symbols.long(), (0, self.max_len - symbols.shape[1]))[None]
-        return Message(symbols, lengths_of(symbols), *torch.zeros(2, 1, 1))
 
 
 class Agents(nn.Module):
@@ -110,6 +95,27 @@ class Agents(nn.Module):
             raise InputError(f"choose takes symbols without the end mark, {END}")
         scores: Tensor = self.receiver([list(message)], [things])
         return scores[0].softmax(0).tolist()
+
+
+def as_symbols(messages: Any, alphabet: int, max_len: int) -> Tensor:
+    """[1, batch, max_len]"""
+    symbols = messages.symbols if isinstance(messages, Messages) else messages
+    if isinstance(symbols, list | tuple) and all(isinstance(m, list | tuple) for m in symbols):
+        symbols = [[*m, *[END] * (max_len - len(m))] for m in symbols]
+    symbols = as_tensor(symbols)
+    if symbols.dim() != 2 or symbols.is_floating_point():
+        raise InputError(
+            f"messages must be whole numbers [batch, steps], not {list(symbols.shape)}"
+        )
+    if symbols[:, max_len:].any() or symbols.min() < 0 or symbols.max() >= alphabet:
+        raise InputError(f"a message has up to {max_len} symbols, each from 1 to {alphabet - 1}")
+    return nn.functional.pad(symbols.long(), (0, max_len - symbols.shape[1]))[None]
+
+
+def fresh_draw(part: Part, device: torch.device) -> Draw:
+    """Keyed by torch's generator."""
+    key = torch.randint(1 << 32, (1, 2), device=device)
+    return Draw(key, key.new_zeros(()), [0], part.engine.backend)("symbols")
 
 
 def as_tensor(values: Any) -> Tensor:

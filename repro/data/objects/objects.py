@@ -50,10 +50,16 @@ class Objects(NamedTuple):
     looks: Integers | None = None  # numbers equal inputs alike, if any differ only in class
 
 
-def generated(attributes: int, values: int) -> Objects:
+def generated(attributes: int, values: int, kept: int = 0) -> Objects:
+    """If only some are `kept`, they include each one whose values are all equal."""
     require_count(values**attributes)
     labels = {f"attribute{n + 1}": [*map(str, range(values))] for n in range(attributes)}
     codes = np.indices([values] * attributes).reshape(attributes, -1).T.copy()
+    if kept:
+        if not values <= kept <= len(codes):
+            raise InputError(f"kept_objects must be from {values} to {len(codes)}, not {kept}")
+        order = np.random.default_rng(0).random(len(codes)) * (np.ptp(codes, axis=1) > 0)
+        codes = codes[np.sort(order.argsort()[:kept])]
     return Objects(Schema(categories=labels), codes, np.empty((len(codes), 0), np.float32))
 
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import leaky_relu
 
 from repro.agents import (
     Affine,
@@ -9,6 +10,7 @@ from repro.agents import (
     Classifier,
     Linear,
     Lookup,
+    Message,
     Part,
     Receiver,
     Sender,
@@ -27,8 +29,33 @@ def sender_for(s: ObjectsSettings, schema: Schema) -> Sender | TransformerSender
     sizes, fixed = (s.full_alphabet, s.max_len, hidden), s.fixed_length
     if cell == "transformer":
         return TransformerSender(width, *sizes, layers=s.layers, heads=s.heads, fixed_length=fixed)
-    start = Lookup(schema.values, hidden) if _looks_up(s, schema) else Affine(width, hidden)
-    return Sender(start, *sizes, cell, embedding=s.embedding, fixed_length=fixed)
+    start = (
+        Lookup(schema.values, hidden, s.starts_as_egg)
+        if _looks_up(s, schema)
+        else Affine(width, hidden)
+    )
+    return Sender(
+        start,
+        *sizes,
+        cell,
+        embedding=s.sender_embedding,
+        fixed_length=fixed,
+        start_scale=0.01 if s.starts_as_egg else 1,
+    )
+
+
+class Feedforward(Part):
+    """Reads a message's symbols as one-hots, end to end."""
+
+    def __init__(self, alphabet: int, max_len: int, hidden: int) -> None:
+        super().__init__()
+        self.alphabet, self.layer = alphabet, Linear(alphabet * max_len, hidden)
+
+    def states(self, message: Message | Tensor, every_position: bool = False) -> Tensor:
+        if isinstance(message, Message):
+            blank = self.layer.flat.new_zeros(*message.symbols.shape, self.alphabet)
+            message = blank.scatter_(3, message.symbols[..., None], 1)
+        return leaky_relu(self.layer(message.flatten(2)))
 
 
 class Listener(Part):
@@ -40,11 +67,14 @@ class Listener(Part):
     def __init__(self, s: ObjectsSettings, schema: Schema) -> None:
         super().__init__()
         (cell, hidden), alphabet = s.agent("receiver"), s.full_alphabet
-        self.reader = (
-            TransformerReceiver(alphabet, s.max_len, hidden, layers=s.layers, heads=s.heads)
-            if cell == "transformer"
-            else Receiver(None, alphabet, hidden, cell, embedding=s.embedding)
-        )
+        self.reader: Receiver | TransformerReceiver | Feedforward
+        if cell == "transformer":
+            sizes = alphabet, s.max_len, hidden
+            self.reader = TransformerReceiver(*sizes, layers=s.layers, heads=s.heads)
+        elif cell == "feedforward":
+            self.reader = Feedforward(alphabet, s.max_len, hidden)
+        else:
+            self.reader = Receiver(None, alphabet, hidden, cell, embedding=s.receiver_embedding)
         values, width = to_guess(s, schema)
         self.categories = Linear(hidden, sum(values)) if values else None
         self.quantities = Linear(hidden, width) if width else None

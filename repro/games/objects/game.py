@@ -25,6 +25,7 @@ class ObjectsGame(Game):
     epoch: Tensor
     temperature: Tensor
     lessons: Tensor
+    shortfall: Tensor
 
     def __init__(self, s: Any, draw: Draw) -> None:
         super().__init__()
@@ -33,13 +34,14 @@ class ObjectsGame(Game):
         self.senders = Population(sender_for(s, objects.schema), s.senders)
         self.receivers = Population(Listener(s, objects.schema), s.receivers)
         self.senders.requires_grad_(not s.teacher_epochs)
-        self.world, self.baseline = World(s, objects), Baseline()
+        self.world, self.baseline = World(s, objects), Baseline(s.baseline_window or None)
 
         held_out = [held_out_by(s, objects, seed) for seed in draw.seeds]
         self.pool = Pool(s, objects, [~own for own in held_out])
         self.examiner = Examiner(s, objects, held_out, draw.seeds)
         self.steps = torch.arange(1.0, s.max_len + 1)
         self.register_buffer("epoch", torch.zeros(1, dtype=torch.int64))
+        self.register_buffer("shortfall", torch.zeros(1, dtype=torch.float64))
         self.register_buffer("temperature", torch.ones(1))
         if s.generations > 1 and not s.teacher_epochs:
             self.elders = Population(sender_for(s, objects.schema), s.senders).requires_grad_(False)
@@ -116,10 +118,15 @@ class ObjectsGame(Game):
         }
 
     def evaluate(self, draw: Draw) -> Evaluation:
-        return self.examiner.evaluate(self, draw)
+        found = self.examiner.evaluate(self, draw)
+        self.shortfall += 1 - found.metrics["accuracy"][:, None]
+        return found._replace(stop=found.metrics["accuracy"].float() > self.s.stop_accuracy[:, 0])
 
     def measure(self, draw: Draw, evaluation: Evaluation) -> dict[str, Any]:
-        return self.examiner.cross_play(self, draw)
+        found = self.examiner.cross_play(self, draw)
+        if self.s.teacher_epochs:  # an epoch after a stop counts as perfect
+            found["learning_speed"] = 1 - float(self.shortfall) / self.s.epochs
+        return found
 
     @classmethod
     def epochs(cls, settings: ObjectsSettings) -> int:
@@ -134,8 +141,11 @@ class ObjectsGame(Game):
         """Receivers of any kind are taught the same language."""
         if not settings.teacher_epochs:
             return {}
-        usual = {"teacher_epochs": 0, "receiver_cell": "", "receiver_hidden": 0}
-        teacher = settings.model_copy(update=usual | {"epochs": settings.teacher_epochs})
+        usual = {"teacher_epochs": 0, "teacher_steps": 0, "receiver_cell": "", "receiver_hidden": 0}
+        steps = settings.teacher_steps or settings.steps_per_epoch
+        teacher = settings.model_copy(
+            update=usual | {"epochs": settings.teacher_epochs, "steps_per_epoch": steps}
+        )
         return {"senders": Need(cls, teacher, seed, "senders")}
 
     @classmethod

@@ -14,7 +14,7 @@ from repro.language.corpus import Floats
 from repro.language.symbols import Symbols
 from repro.records.record import Record
 from repro.report.findings import Chart
-from repro.report.panels import panels
+from repro.report.panels import add_legend, panels
 from repro.report.runs import only_converged
 from repro.report.zipf.references import KINDS, Channel
 from repro.report.zipf.runs import cells, channels, code_of, mean_lengths
@@ -72,14 +72,6 @@ def all_charts(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str
 
 def panels_left_out(games: int) -> list[str]:
     return [f"Only the first {MAX_PANELS} of {games} games are drawn."] * (games > MAX_PANELS)
-
-
-def add_legend(grid: Sequence[Axes]) -> None:
-    entries = {n: h for p in grid for h, n in zip(*p.get_legend_handles_labels(), strict=True)}
-    if entries:
-        grid[0].figure.legend(
-            entries.values(), entries, loc="outside right center", frameon=False, fontsize="small"
-        )
 
 
 def plot_by_rank(panel: Axes, lengths: Floats, **style: object) -> None:

@@ -8,13 +8,12 @@ import pandas as pd
 from repro.records.record import Record
 from repro.report.claims import Claim, Part, claim_tables
 from repro.report.findings import Chart, Headline, Item, Note
-from repro.report.panels import panels
+from repro.report.panels import add_legend, panels
 from repro.report.results import Results
 from repro.report.statistics import mean_of_independent
 from repro.report.tables import Table
 from repro.report.zipf.charts import (
     MAX_PANELS,
-    add_legend,
     panels_left_out,
     plot_by_rank,
     plot_references,

@@ -1,0 +1,1 @@
+"""Colour naming: the chips, the measures, their bound, and human languages."""

@@ -1,0 +1,1 @@
+"""The colour study's own parts of a report."""
