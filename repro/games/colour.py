@@ -18,8 +18,8 @@ SAMPLES = 25  # words for each chip, from which its naming is estimated
 
 
 class ColourSettings(Settings):
-    # Past 84, some chips have no distractor.
-    percentile: PerRun[int] = Field(default=50, ge=0, le=84)
+    # Past 82, some chips have no distractor.
+    percentile: PerRun[int] = Field(default=50, ge=0, le=82)
     channel: Literal["gumbel", "reinforce"] = "gumbel"
     temperature: PerRun[float] = Field(default=1.0, ge=1e-3, le=1e3)
     entropy: PerRun[float] = Field(default=0.05, ge=0, le=1e30)

@@ -22,7 +22,7 @@ def test_the_stored_chips_are_those_that_munsells_notation_gives(chip):
 def test_the_least_distances_are_those_of_the_surveys_own_table():
     found = [*map(chips.least_distance, (20, 50, 80))]
     assert found == pytest.approx([41.91, 65.83, 86.33], abs=0.05)
-    assert [(~chips.far_enough(p).any(1)).sum() for p in (0, 84, 85)] == [0, 0, 5]
+    assert [(~chips.far_enough(p).any(1)).sum() for p in (0, 82, 83, 85)] == [0, 0, 2, 5]
 
 
 def test_a_word_for_each_chip_is_the_ceiling_and_one_word_says_nothing():
