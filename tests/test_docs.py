@@ -6,8 +6,10 @@ import torch
 
 from repro.api import Settings, analyze
 from repro.data.scene_file import read_scenes
+from repro.games.colour import ColourSettings
 from repro.games.objects.settings import ObjectsSettings
 from repro.games.signaling.settings import SignalingSettings
+from repro.games.word_order import WordOrderSettings
 from repro.games.zipf.settings import UntrainedSettings, ZipfSettings
 from repro.study.grid import load_study
 from tests.data.test_collection import write_pictures
@@ -46,6 +48,8 @@ def test_the_python_examples_run(engine, tmp_path, monkeypatch):
         (["studies.md", "conventions.md"], [SignalingSettings]),
         (["zipf.md"], [ZipfSettings, UntrainedSettings]),
         (["games.md"], [Settings]),
+        (["colour.md"], [ColourSettings]),
+        (["word-order.md"], [WordOrderSettings]),
         (["objects.md"], [ObjectsSettings]),
     ],
 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
+from matplotlib.ticker import NullFormatter
 from scipy import stats
 
 from repro import locations
@@ -104,6 +105,7 @@ def compositionality(results: Results) -> Iterator[Item]:
         panel.scatter(runs[axis], runs["held_out_accuracy"], s=12, alpha=0.6)
         panel.set(xlabel=axis, ylabel="test accuracy", ylim=(-0.03, 1.03))
     by_size.set(xscale="log", xlim=(10, 2 * results.runs["inputs"].max()))
+    by_size.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     yield Chart("generalisation", "Converged runs, by the world's size and by its density.", figure)
 
     largest = good[good["setting"] == results.runs["setting"].mode()[0]]
@@ -115,7 +117,7 @@ def compositionality(results: Results) -> Iterator[Item]:
     ):
         grid[1].scatter(runs["posdis"], runs["learning_speed"], s=12, marker=marker, label=part)
     for panel, label in zip(grid, ["test accuracy", "a new Listener's speed"], strict=True):
-        panel.set(xlabel="posdis", ylabel=label)
+        panel.set(xlabel="posdis", ylabel=label, xlim=(0, 1))
     add_legend(grid)
     yield Chart("transmission", f"The languages of {results.runs['setting'].mode()[0]}.", figure)
 

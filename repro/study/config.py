@@ -34,6 +34,7 @@ _OTHER_NAMES = {
     "n_attributes": ["attributes"],
     "n_values": ["values"],
     "mode": ["channel"],
+    "early_stopping_thr": ["stop_accuracy"],
     "game_type": ["task"],
     "sender_emb": ["sender_embedding"],
     "receiver_emb": ["receiver_embedding"],
