@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 SEEDS = 8
 SIZES: dict[str, dict[str, Any]] = {
-    "small": {},
+    "small": {"epochs": 30},
     "large": {"hidden": 500, "alphabet": 100, "max_len": 8, "epochs": 4, "steps_per_epoch": 25},
 }
 _WORLDS = {"small": {}, "large": {"attributes": 4}}

@@ -134,5 +134,6 @@ class Colour(Game):
             "words": count,
             "exact_complexity": naming.complexity(exact),
             "exact_informativeness": naming.informativeness(exact),
+            "centroid_accuracy": naming.centroid_accuracy(count, int(self.s.percentile)),
             "richer_accuracy": naming.centroid_accuracy(2 * count, int(self.s.percentile)),
         }

@@ -88,43 +88,41 @@ def patterns_of(language: str, markers: bool, segments: int) -> list[Pattern]:
 def measures(utterances: Sequence[Sequence[int]], words: Integers, language: str) -> dict[str, Any]:
     """Of utterances for paths of full length, whose `words` are given."""
     segments, is_halved = words.shape[1] // 3, has_dependencies(language)
-    parsed = (
-        _parse(list(said), own.tolist(), is_halved)
-        for said, own in zip(utterances, words, strict=True)
-    )
-    orders = [order for order in parsed if order is not None]
-    marked = Counter(order for order in orders if len(order) == segments * (1 + is_halved))
+    orders = [tuple(s - _MARKER for s in said if s >= _MARKER) for said in utterances]
+    # Wrong words do not leave an utterance out, as some orders have more of them than others.
+    whole = sorted([*range(segments)] * (1 + is_halved))
+    marked = Counter(order for order in orders if sorted(order) == whole)
+    pairs = zip(utterances, words.tolist(), strict=True)
+    parsed = sum(_parses(list(said), own, is_halved) for said, own in pairs)
     by_first_mention = Counter(tuple(dict.fromkeys(order)) for order in marked.elements())
     total = marked.total() or math.nan
     shares = [by_first_mention[order] / total for order in itertools.permutations(range(segments))]
     split = sum(count for order, count in marked.items() if order[::2] != order[1::2])
-    markers = np.mean([sum(symbol >= _MARKER for symbol in said) for said in utterances])
     return {
         "order_entropy": entropy(list(marked.values())) if marked else None,
         "forward_share": shares[0],
-        "markers_per_phrase": markers / segments / (1 + is_halved),
+        "markers_per_phrase": np.mean([*map(len, orders)]) / len(whole),
         "length": np.mean([*map(len, utterances)]),
         "split_share": split / total if is_halved else None,
-        "unparsed_share": 1 - len(orders) / len(utterances),
+        "unparsed_share": 1 - parsed / len(utterances),
         "order_shares": shares,
     }
 
 
-def _parse(said: list[int], words: list[int], is_halved: bool) -> tuple[int, ...] | None:
-    """Its markers' segments, if it has each phrase once, with the right marker or none."""
+def _parses(said: list[int], words: list[int], is_halved: bool) -> bool:
+    """Whether it has each phrase once, in any order, with the right marker or none."""
     phrases = [(i // 3, words[i + 1 : i + 3]) for i in range(0, len(words) - 1, 3)]
     left = [(s, [word]) for s, both in phrases for word in both] if is_halved else phrases
-    size, order, unmarked = len(left[0][1]), [], []
+    size, unmarked = len(left[0][1]), []
     while said:
         if said[0] < _MARKER:
             unmarked.append(said[:size])
         elif (unit := (said.pop(0) - _MARKER, said[:size])) in left:
             left.remove(unit)
-            order.append(unit[0])
         else:
-            return None
+            return False
         del said[:size]
-    return tuple(order) if sorted(unmarked) == sorted(own for _, own in left) else None
+    return sorted(unmarked) == sorted(own for _, own in left)
 
 
 def _paths(segments: int) -> list[tuple[tuple[int, int], ...]]:

@@ -1,7 +1,7 @@
 """The compositionality study's own columns, values and figures."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import pandas as pd
 from matplotlib.ticker import NullFormatter
@@ -21,7 +21,8 @@ from repro.report.verdicts import Comparison, comparison_table, judge, tally
 MEASURES = ["posdis", "bosdis", "topsim"]
 
 _WORLD, _CHANNEL = ["attributes", "values", "kept_objects"], ["alphabet", "max_len"]
-_FEWEST_CORRELATED, _SIGNIFICANT = 8, 0.01
+_FEWEST_CORRELATED, _SIGNIFICANT, _TIGHT = 8, 0.01, 10
+_LEARNERS_OWN = "epochs", "steps_per_epoch", "teacher_epochs", "teacher_steps"
 _COLUMNS = {
     "test_accuracy": "held_out_accuracy",
     "speed": "learning_speed",
@@ -31,7 +32,7 @@ _LEARNERS = {"gru500": "large-gru", "gru50": "small-gru", "ffn": "feedforward"}
 
 
 def with_parts(records: Sequence[Record], runs: pd.DataFrame) -> pd.DataFrame:
-    """A learner counts as converged if its teacher did."""
+    """A learner counts as converged if its teacher did, or is not among the runs."""
     needed = ["accuracy", "held_out_accuracy", "learning_speed", *MEASURES]
     runs[needed] = runs.reindex(columns=needed).astype(float)
     whole, is_learner = runs["values"] ** runs["attributes"], runs["teacher_epochs"] > 0
@@ -49,27 +50,32 @@ def with_parts(records: Sequence[Record], runs: pd.DataFrame) -> pd.DataFrame:
     is_thinned = sizes.isin(set(sizes[runs["part"] == "density"])) & ~is_learner
     runs["density"] = (runs["inputs"] / whole).round(1).where(is_thinned)
 
-    teachers = runs[~is_learner].drop_duplicates(["setting", "seed"]).set_index(["setting", "seed"])
-    theirs = teachers.reindex(runs.set_index(["setting", "seed"]).index).set_axis(runs.index)
+    teachers = {_language_of(r): r.id for r in records if not r.settings["teacher_epochs"]}
+    taught_by = runs["id"].map({r.id: teachers.get(_language_of(r)) for r in records})
+    theirs = runs.set_index("id").reindex(taught_by).set_axis(runs.index)
     runs["teacher_accuracy"] = theirs["held_out_accuracy"].where(is_learner)
     runs["converged"] = (
         theirs["converged"]
-        .fillna("no")
+        .fillna("yes")
         .where(is_learner & (runs["failed"] == "no"), runs["converged"])
     )
 
     grid = runs[runs["part"] == "grid"]
-    good, is_varied = (
-        only_converged(grid),
-        grid.groupby(_WORLD)["capacity"].transform("nunique") > 1,
-    )
-    ratios = (good["capacity"] / good["inputs"]).groupby([good[name] for name in [*_WORLD, "seed"]])
-    runs["least_capacity_ratio"] = (good["capacity"] / good["inputs"])[ratios.idxmin()].where(
-        is_varied
-    )
+    good, spare = only_converged(grid), grid["capacity"] / grid["inputs"]
+    # Only a world that was tried with a tight channel can show how little will do.
+    is_tight = spare.groupby([grid[name] for name in _WORLD]).transform("min") < _TIGHT
+    least = spare[good.index].groupby([good[name] for name in [*_WORLD, "seed"]]).idxmin()
+    runs["least_capacity_ratio"] = spare[least].where(is_tight)
     found = {name: _is_significant(own) for name, own in good.groupby("setting")}
     runs["significant"] = good["setting"].map(found).astype(float)
     return runs
+
+
+def _language_of(record: Record) -> Hashable:
+    """A learner's is its teacher's."""
+    settings = record.settings.items()
+    shared = (x for x in settings if x[0] not in _LEARNERS_OWN and not x[0].startswith("receiver_"))
+    return record.seed, *sorted(shared)
 
 
 def _is_significant(runs: pd.DataFrame) -> bool | None:
@@ -127,7 +133,7 @@ def reported_values(results: Results) -> Iterator[Item]:
     reported = pd.read_csv(locations.bundled("paper_tables") / "compositionality.csv")
     is_rerun, comparisons = results.study.endswith("-rerun"), []
     for number, line in enumerate(reported.to_dict("records"), start=1):
-        if (line["table"] == "compo-rerun") == is_rerun:
+        if line["table"] in results.paper.titles and (line["table"] == "compo-rerun") == is_rerun:
             ours = _estimate(
                 _runs_behind(results.runs, line["table"], line["code"]), line["metric"]
             )
@@ -152,8 +158,7 @@ def reported_values(results: Results) -> Iterator[Item]:
 
 def _runs_behind(runs: pd.DataFrame, table: str, code: str) -> pd.DataFrame:
     if table.startswith("compo-transmission"):
-        is_ours = table.endswith("-2")  # we have no learners at the other channels
-        return runs[is_ours & (runs["part"] == _LEARNERS[code]) & (runs["teacher_accuracy"] >= 0.8)]
+        return runs[(runs["part"] == _LEARNERS[code]) & (runs["teacher_accuracy"] >= 0.8)]
     if table == "compo-density":
         return runs[runs["density"] == round(float(code.split()[-1]), 1)]
     runs = runs[runs["part"] == "grid"]

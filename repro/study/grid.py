@@ -90,16 +90,21 @@ def _study(
         for key, cell in distinct.items()
         if n < most[key]
     ]
-    return Study(config.name, _label(config, profile, cells), config.varied, runs)
+    return Study(config.name, _label(config, profile, game, cells), config.varied, runs)
 
 
-def _label(config: Config, profile: Config, cells: Sequence[BareSettings]) -> str:
+def _label(config: Config, profile: Config, game: type[Game], cells: Sequence[BareSettings]) -> str:
     """A profile's name vouches for its settings, so it is kept only if they are."""
     if config.profile is None:
         return NO_PROFILE
     # A user's own study may vary anything; a shipped one, only what it is known to vary.
     shipped = namesake_of(config)
-    varied = {*profile.varied, *(shipped or config).varied, "pictures_version"}
+    if shipped and shipped.cells:  # which may list any setting, so each must be one of its own
+        listed = _cells(shipped, profile, game)[0]
+        known = {tuple(cell.model_dump(exclude={*shipped.axes}).values()) for cell in listed}
+        asked = (tuple(cell.model_dump(exclude={*shipped.axes}).values()) for cell in cells)
+        return config.profile if known.issuperset(asked) else f"{config.profile}-modified"
+    varied = {*profile.axes, *profile.in_turn, *(shipped or config).varied, "pictures_version"}
     for own, past in itertools.product(
         [{}, shipped.settings] if shipped else [{}], [{}, *profile.earlier.values()]
     ):

@@ -23,7 +23,8 @@ def outcome_of(alone: Cohort, journal: Journal) -> Outcome:
     if journal.reported_epoch:
         # Draws are keyed by the epoch, so this repeats that epoch's evaluation.
         epoch = journal.reported_epoch - 1
-        evaluation = alone.evaluate(epoch)
+        state, evaluation = alone.game_state(0), alone.evaluate(epoch)
+        alone.restore_game(0, state)  # or a game that keeps count would count the epoch twice
         metrics = {name: values[epoch] for name, values in journal.epochs.items()}
         lexicon = lexicon_of(evaluation)
         measures, series = measures_of(alone, evaluation)

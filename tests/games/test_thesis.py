@@ -70,6 +70,20 @@ def test_a_thinned_world_keeps_every_value():
     assert (len(codes), (codes[:, 0] == codes[:, 1]).sum()) == (40, 30)
 
 
+def test_a_learners_speed_is_the_mean_of_its_curve(engine, tmp_path):
+    runs = run_study(study("compositionality", {"values": 5, "teacher_epochs": 1}), tmp_path)
+    assert runs["learning_speed"][0] == pytest.approx(
+        load_history(tmp_path / "s")["accuracy"].mean()
+    )
+    assert runs["converged"][0]
+
+
+def test_changing_a_setting_that_cells_list_leaves_the_profile():
+    (path,) = (own for own in shipped_studies("compact") if own.stem == "compositionality-compact")
+    labels = [load_study(path, [change]).profile for change in ("seeds=2", "epochs=1")]
+    assert labels == ["compact", "compact-modified"]
+
+
 def test_the_profiles_have_the_papers_grids():
     studies = {s.name: s.runs for s in map(load_study, shipped_studies("paper"))}
     whole = [r.settings for r in studies["compositionality"] if r.seed == 0]

@@ -55,6 +55,13 @@ def test_the_dependency_languages_have_their_sizes(language, count, split):
     assert set(patterns_of(language, True, 3)) <= set(patterns_of("long-distance", True, 3))
 
 
+def test_an_order_counts_even_if_its_words_are_wrong():
+    said, _ = utterances("long-distance", "UP LEFT UP")
+    _, other = utterances("long-distance", "DOWN LEFT UP")
+    found = measures(said[:, :-1].tolist(), other[None].repeat(144, 0), "long-distance")
+    assert (found["split_share"], found["unparsed_share"]) == pytest.approx((2 / 3, 1))
+
+
 @pytest.mark.parametrize(
     ("said", "parses", "markers"),
     [

@@ -1,4 +1,4 @@
-"""Reads a study's data, and settles the settings that depend on it."""
+"""Reads a study's data, and settles the settings that depend on it, or on other cells."""
 
 import logging
 from collections.abc import Sequence
@@ -27,6 +27,12 @@ def resolved(cells: Sequence[ObjectsSettings], folder: Path) -> list[ObjectsSett
     # One task for the whole study, or its cells could not be compared.
     task = "discriminate" if any(map(_suggests_choosing, found)) else "reconstruct"
     found = [s.model_copy(update={"task": task}) if s.task == "auto" else s for s in found]
+    # An agent plays only its share of the steps.
+    most = max(max(s.senders, s.receivers) for s in found)
+    found = [
+        s if "epochs" in s.model_fields_set else s.model_copy(update={"epochs": most * s.epochs})
+        for s in found
+    ]
     for s in found:
         _require_classes(s)
     for line in dict.fromkeys(

@@ -11,6 +11,7 @@ from repro.agents.transformer import positions
 from repro.errors import InputError
 from repro.games.objects import channel
 from repro.games.objects.split import evaluated, held_out_by
+from repro.study.grid import load_study
 from repro.train.assembly import named_weights
 from tests.games.objects.small import ROWS, runs_of, write_table, write_vectors
 from tests.ops.problems import assert_close
@@ -102,6 +103,12 @@ def test_a_class_of_two_is_never_left_to_be_its_own_target(engine, tmp_path):
     assert ((shown[..., 0] - rows).abs() == 30).all()
     with pytest.raises(InputError, match="two objects of each, and not: 29"):
         runs_of(data=write_vectors(tmp_path, count=59, classes=30), target="class")
+
+
+def test_by_default_a_studys_largest_population_sets_its_epochs():
+    given = {"name": "s", "game": "objects", "axes": {"receivers": [1, 3]}}
+    assert [run.epochs for run in load_study(given).runs] == [90, 90]
+    assert [run.epochs for run in load_study(given, ["epochs=30"]).runs] == [30, 30]
 
 
 def test_a_study_has_one_task_unless_it_says_otherwise(tmp_path):
