@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 
 from repro.ops import receive
+from repro.ops.attend import attend, consult
 from repro.ops.cells import recurrent_weights
 from repro.ops.choose import choose
 from repro.ops.encode import encode, encoder_weights
 from repro.ops.episodes import Categories, sample_episodes
 from repro.ops.layout import Cell, Layout, Precision, Spec, Weight, affine_weights
 from repro.ops.native import Backend, check_faults
-from repro.ops.send import Sending, send
+from repro.ops.rows import distinct, match
+from repro.ops.send import Relaxing, Sending, send, send_mixtures
 from repro.ops.uniform import uniform
 from repro.ops.update import Descent, update
 
@@ -55,6 +57,7 @@ class _Problem:
     def results(self) -> Results:
         yield from self._draws()
         yield from self._agents()
+        yield from self._rows()
         pixels, moments = self._integers(256, 9, 192).byte()[0], self._normal(2, 16).detach()
         flat, spec = self._layer(encoder_weights(8, 16, 16, H))
         codes = encode(flat, moments, pixels, self._integers(9, B), spec, training=True, tanh=True)
@@ -90,13 +93,29 @@ class _Problem:
             flat, objects, spec, Sending(T, values=values), given=self._integers(V, B, T)
         )
         yield from self._with_gradients("send", message[2:4], [flat])
+        uniforms, temperature = (self._normal(*x).detach().sigmoid() for x in [(B, T, V), (1,)])
+        relaxing = Relaxing(uniforms, temperature, hard=False)
+        mixtures = send_mixtures(flat, objects, spec, Sending(T, values=values), relaxing)
+        yield from self._with_gradients("send's mixtures", [mixtures], [flat])
         flat, spec = self._layer(
             recurrent_weights(V, 5, H, self._cell) | affine_weights("out", H, sum(values))
         )
         heard, candidates = (flat, message.symbols, message.lengths, spec), self._normal(B, 2, H)
         guess = receive.classify(*heard, objects, values, every_position=True)
         outputs = [*guess[:2], receive.compare(*heard, candidates)]
-        yield from self._with_gradients("receive", outputs, [flat, candidates])
+        mixtures, first = self._normal(B, T, V), self._normal(B, H * (1 + (self._cell == "lstm")))
+        outputs += receive.carry(*heard, first)
+        outputs += [receive.states(flat, mixtures, torch.full_like(message.lengths, T), spec)]
+        yield from self._with_gradients("receive", outputs, [flat, candidates, mixtures, first])
+
+    def _rows(self) -> Results:
+        x, lengths, backend = self._normal(B, T, 3 * H), 1 + self._integers(T, B), self._backend
+        uniforms = self._integers(1 << 24, B, 3) / 2.0**24
+        rows = distinct(uniforms, 3 * lengths, backend)
+        yield "distinct", rows
+        outputs = [attend([x], 3, backend), consult(x, x, lengths, backend)]
+        outputs += [match(x, self._normal(3 * T, 3 * H).detach()[0], rows, backend)]
+        yield from self._with_gradients("attention and match", outputs, [x])
 
     def _layer(self, weights: dict[str, Weight]) -> tuple[Tensor, Spec]:
         spec = Spec(Layout(weights), self._backend, self._precision, self._cell)
