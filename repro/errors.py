@@ -24,6 +24,8 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if source == "":
+            raise
         raise InputError(f"{source}: {error}") from error
 
 

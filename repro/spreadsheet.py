@@ -1,5 +1,6 @@
 """CSV as spreadsheets save it, and as they can safely open it."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -75,6 +76,18 @@ def read_sheet(text: str, keys: Collection[str] | None, most_rows: int) -> Sheet
         elif any(column) and (columns or not all(map(str.isdecimal, column))):  # row numbers
             raise InputError(f"column {place + 1} has values and no name")
     return Sheet(columns, lines, delimiter)
+
+
+def header_of(text: str) -> list[str] | None:
+    """The columns' names, if most of the first rows have as many cells, and that is several."""
+    for delimiter in _DELIMITERS:
+        with contextlib.suppress(InputError):
+            first = itertools.islice(_rows(text, delimiter), _ROWS_ABOVE_THE_HEADER)
+            rows = [cells for _, cells in first if any(cells)]
+            for width, count in Counter(map(len, rows)).most_common(1):
+                if width > 1 and count > max(1, len(rows) / 2):
+                    return next([*filter(None, cells)] for cells in rows if len(cells) == width)
+    return None
 
 
 def require_filled(sheet: Sheet, names: Iterable[str]) -> None:

@@ -23,6 +23,11 @@ def columns_of(rows: Sequence[Sequence[Hashable]]) -> dict[str, Sequence[Hashabl
     return {f"attribute{n}": column for n, column in enumerate(zip(*rows, strict=True), start=1)}
 
 
+def one_hot_label(place: int) -> str:
+    """No number, or a Euclidean distance would take places for sizes."""
+    return f"value{place}"
+
+
 def without_one_hots(columns: Columns, notes: list[str]) -> Columns:
     """Adjacent columns of 0 and 1 in which every row has one 1 become one attribute."""
     names, merged, sizes = list(columns), dict[str, Sequence[Hashable]](), []
@@ -35,8 +40,11 @@ def without_one_hots(columns: Columns, notes: list[str]) -> Columns:
     while start < len(names):
         block = _block_from(start, names, hot)
         if len(block) > 1:
+            labels = (
+                [*map(one_hot_label, range(len(block)))] if _numbers(block) is not None else block
+            )
             which = np.array([hot[name] for name in block]).argmax(0)
-            merged[f"{block[0]} to {block[-1]}"] = [block[index] for index in which]
+            merged[f"{block[0]} to {block[-1]}"] = [labels[index] for index in which]
             sizes.append(str(len(block)))
         else:
             merged[names[start]] = columns[names[start]]
@@ -61,19 +69,22 @@ def without_names(columns: Columns, notes: list[str]) -> Columns:
     return without_names({n: column for n, column in columns.items() if n not in named}, notes)
 
 
-def quantities_among(
-    values: Mapping[str, Sequence[Hashable]], meanings: Integers
-) -> dict[int, Floats]:
+def numbers_among(values: Mapping[str, Sequence[Hashable]]) -> dict[int, Floats]:
+    numbers = enumerate(map(_numbers, values.values()))
+    return {place: own for place, own in numbers if own is not None}
+
+
+def quantities_among(found: dict[int, Floats], meanings: Integers) -> dict[int, Floats]:
     """Fractions are quantities, unless all come in a few levels that many meanings share.
 
     If most columns are such, and the rest whole numbers, the meanings are vectors.
     """
-    numbers = dict(enumerate(map(_numbers, values.values())))
-    found = {place: own for place, own in numbers.items() if own is not None}
     fractions = {place: own for place, own in found.items() if (own % 1).any()}
     if not fractions or 2 * max(map(len, fractions.values())) <= len(distinct_rows(meanings)[0]):
         return {}
-    return found if len(found) == len(numbers) and len(fractions) > len(found) / 2 else fractions
+    return (
+        found if len(found) == meanings.shape[1] and len(fractions) > len(found) / 2 else fractions
+    )
 
 
 def _block_from(start: int, names: Sequence[str], hot: Mapping[str, np.ndarray]) -> list[str]:

@@ -17,8 +17,8 @@ def chosen_or(usual: str | None, chosen: str | None) -> str | None:
     return usual if chosen is None else None if chosen == NO_END_MARK else chosen
 
 
-def likely_padding(messages: Messages) -> str | None:
-    """A usual end mark that acts as one, and is not just one value of the last position."""
+def refuse_padding(messages: Messages) -> None:
+    """That is a usual end mark that acts as one, and is not just a value of the last position."""
     lengths, symbols = set(map(len, messages)), {s for message in messages for s in message}
     usual = (symbol for symbol in symbols if _USUAL_MARK.fullmatch(str(symbol)))
     for mark in sorted(usual, key=lambda symbol: (symbol != "0", str(symbol))):
@@ -28,10 +28,11 @@ def likely_padding(messages: Messages) -> str | None:
         if (
             max(lengths) > 1
             and not is_a_last_value
-            and (may_precede_junk or _acts_as_end(mark, messages))
+            and (may_precede_junk or acts_as_end(mark, messages))
         ):
-            return str(mark)
-    return None
+            raise InputError(
+                f"{mark} may end or pad its messages: give --end-mark {mark}, or {NO_END_MARK}"
+            )
 
 
 def found_in(messages: Messages, notes: list[str]) -> str:
@@ -42,19 +43,19 @@ def found_in(messages: Messages, notes: list[str]) -> str:
 
 def _end_mark_of(messages: Messages) -> str | None:
     last = {message[-1] for message in messages if message}
-    if "0" in last and _acts_as_end("0", messages):
+    if "0" in last and acts_as_end("0", messages):
         return "0"
     if len(last) > 1 and len(set(map(len, messages))) == 1:
         return None  # a code of one length, whose last symbols vary
     shortest = min(messages, key=len)
-    if shortest and _acts_as_end(shortest[-1], messages):
+    if shortest and acts_as_end(shortest[-1], messages):
         return str(shortest[-1])
     if any("0" in message for message in messages):
         raise InputError("0 does not act as an end mark here; give --end-mark SYMBOL, or none")
     return None
 
 
-def _acts_as_end(symbol: Hashable, messages: Messages) -> bool:
+def acts_as_end(symbol: Hashable, messages: Messages) -> bool:
     """Only itself ever follows it, and only the longest messages lack it."""
     longest = max(map(len, messages))
     return all(

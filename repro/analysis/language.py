@@ -1,16 +1,24 @@
 """A user's messages and meanings, with their labels turned into numbers."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from repro.analysis.attributes import Columns, quantities_among, without_names, without_one_hots
+from repro.analysis.attributes import (
+    Columns,
+    numbers_among,
+    quantities_among,
+    without_names,
+    without_one_hots,
+)
 from repro.errors import InputError, some_of
 from repro.language.codes import Code
 from repro.language.corpus import Floats, Integers
-from repro.language.distances import Quantities
+from repro.language.distances import Numbers
+from repro.records.record import Value
 
 MAX_MESSAGES, MAX_LENGTH, MAX_TOKENS, MAX_SYMBOLS = 1_000_000, 1000, 20_000_000, 50_000
 MAX_ATTRIBUTES, MAX_COLUMNS, MAX_COUNT = 64, 4096, 10**15
@@ -25,10 +33,16 @@ class Language:
     symbols: list[str]  # the first is symbol 1
     attributes: dict[str, list[str]]
     meanings: Integers  # [messages, attributes]
-    quantities: Quantities
+    numbers: Numbers  # of each attribute whose labels are all numbers
+    quantities: Numbers  # those of them that are no categories
     counts: Integers  # how many times each row counts
     frequencies: Floats | None  # they sum to 1
     notes: list[str]  # how the input was read
+
+
+class Labelled(NamedTuple):
+    about: Mapping[str, Value]  # what tells it from the other languages of its source
+    language: Language
 
 
 def make_language(
@@ -40,7 +54,7 @@ def make_language(
     may_count: bool = True,
 ) -> Language:
     """`meanings` has a column for each attribute. Whole frequencies count rows, if they may."""
-    _require_within_limits(messages)
+    require_within_limits(messages)
     for name, column in [*meanings.items(), ("the frequencies", frequencies)]:
         if column is not None and len(column) != len(messages):
             raise InputError(f"there are {len(messages)} messages, and {len(column)} of {name}")
@@ -64,7 +78,8 @@ def make_language(
     numbers = [{value: n for n, value in enumerate(labels)} for labels in values.values()]
     columns = [[n[v] for v in column] for n, column in zip(numbers, meanings.values(), strict=True)]
     numbered = np.array(columns, dtype=np.int64).reshape(len(columns), len(code)).T
-    if quantities := quantities_among(values, numbered):
+    as_numbers = numbers_among(values)
+    if quantities := quantities_among(as_numbers, numbered):
         names = [name for place, name in enumerate(values) if place in quantities]
         notes.append(f"Read as quantities, and not as categories: {some_of(names)}.")
     elif len(meanings) > MAX_ATTRIBUTES:
@@ -75,6 +90,7 @@ def make_language(
         symbols=list(map(str, symbols)),
         attributes={name: list(map(str, labels)) for name, labels in values.items()},
         meanings=numbered,
+        numbers=as_numbers,
         quantities=quantities,
         counts=counts,
         frequencies=shares,
@@ -82,7 +98,7 @@ def make_language(
     )
 
 
-def _require_within_limits(messages: Sequence[Sequence[Hashable]]) -> None:
+def require_within_limits(messages: Sequence[Sized]) -> None:
     if len(messages) == 0:
         raise InputError("there are no messages")
     for count, limit, what in (

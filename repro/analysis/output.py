@@ -1,12 +1,14 @@
 """A language and its scores as tables, as a page, and as our CSV."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from repro.analysis.collection import score_table
 from repro.analysis.language import Language
 from repro.analysis.scores import Scores
-from repro.errors import InputError
+from repro.errors import InputError, some_of
 from repro.language.export import labelled, language_csv
 from repro.report.pages import render_page
 from repro.report.tables import Table
@@ -15,9 +17,13 @@ MEANINGS_SHOWN, MESSAGES_SHOWN = 300, 3
 
 
 def score_tables(scores: Scores) -> list[Table]:
-    numbers = scores.model_dump(exclude={"probes", "probe_baselines", "rules", "notes", "reading"})
-    rows = [(name, _show(value), scores.notes.get(name, "")) for name, value in numbers.items()]
-    tables = [Table("scores", "Scores", pd.DataFrame(rows, columns=["metric", "value", "note"]))]
+    rows = [(name, _show(x), scores.notes.get(name, "")) for name, x in scores.numbers().items()]
+    frame, title = pd.DataFrame(rows, columns=["metric", "value", "note"]), "Scores"
+    if "intervals" in scores.notes:
+        ends = (scores.intervals.get(name) or () for name in frame["metric"])
+        frame.insert(2, "interval", [" to ".join(map(_show, own)) for own in ends])
+        title += f"; intervals are {scores.notes['intervals']}"
+    tables = [Table("scores", title, frame)]
     if scores.probes:
         probes = [(a, _show(x), scores.probe_baselines[a]) for a, x in scores.probes.items()]
         frame = pd.DataFrame(probes, columns=["attribute", "accuracy", "commonest value"])
@@ -31,11 +37,29 @@ def score_tables(scores: Scores) -> list[Table]:
     return tables
 
 
-def page(name: str, language: Language, scores: Scores) -> str:
-    tables = [*score_tables(scores), _lexicon(language)]
-    return render_page(
-        "analysis/language.html.jinja", name=name, tables=tables, notes=scores.reading
-    )
+def comparison(scored: Mapping[str, Scores]) -> Table:
+    """Without the scores that no language has. Settings are text, so that none is rounded."""
+    frame = score_table(scored).dropna(axis=1, how="all")
+    for name in frame.columns[: [*frame.columns].index("messages")]:
+        frame[name] = frame[name].map(str, na_action="ignore")
+    return Table("scores", "Scores", frame)
+
+
+def shared_notes(scored: Mapping[str, Scores]) -> list[str]:
+    """How the languages were read, and which topsim they were given."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, scores in scored.items():
+        topsim = [f"topsim: {scores.notes['topsim']}."] if "topsim" in scores.notes else []
+        for note in [*scores.reading, *topsim]:
+            names[note].append(name)
+    return [
+        note if len(own) == len(scored) else f"{note} ({some_of(own)})"
+        for note, own in names.items()
+    ]
+
+
+def page(name: str, notes: Sequence[str], tables: Sequence[Table]) -> str:
+    return render_page("analysis/language.html.jinja", name=name, tables=tables, notes=notes)
 
 
 def as_csv(language: Language) -> str:
@@ -46,7 +70,7 @@ def as_csv(language: Language) -> str:
     return language_csv(map(str.split, _spelled(language)), meanings, weights)
 
 
-def _lexicon(language: Language) -> Table:
+def lexicon(language: Language) -> Table:
     spelled = [message or "(empty)" for message in _spelled(language)]
     if not language.attributes:
         weights = (

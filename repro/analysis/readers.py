@@ -1,120 +1,106 @@
-"""Reads a language from any format that docs/analyze.md lists, told apart by content."""
+"""Reads the languages in a file of any format that docs/analyze.md lists, or in a study."""
 
 import gzip
 import io
-import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from repro.analysis.attributes import columns_of
-from repro.analysis.channel_log import LOGGED, from_log
-from repro.analysis.end_marks import chosen_or, found_in
-from repro.analysis.language import MAX_MESSAGES, Language, make_language
-from repro.analysis.table import from_sheet
+from repro.analysis.language import Labelled, Language, make_language
+from repro.analysis.npy import from_npy
+from repro.analysis.request import Request
+from repro.analysis.texts import from_text
 from repro.errors import InputError, naming
 from repro.files import reading, rest_of, text_of
 from repro.language.codes import frequencies
 from repro.language.export import labelled
+from repro.records.lengths import current
 from repro.records.record import Record, parse_record
-from repro.spreadsheet import read_sheet
+from repro.records.roster import varies_epochs
+from repro.records.store import stores_in
 
 MAX_TEXT_BYTES, MAX_TENSOR_BYTES = 200_000_000, 2_000_000_000
 
 _GZIP, _NUMPY, _TORCH = b"\x1f\x8b", b"\x93N", (b"PK", b"\x80\x02")
-_FORMATS = "a CSV with a message column, LEMURIA's CSV or TSV, JSON lines, or a channel game's log"
 
 
-def read_language(
-    path: Path, end_mark: str | None = None, meanings: Sequence[str] | None = None
-) -> Language:
-    """`end_mark` overrides the format's own: a symbol, or `none`. `meanings` are columns."""
+def languages_in(path: Path, request: Request) -> Iterator[Labelled]:
     if path.is_dir():
-        raise InputError(f"{path} is a folder; a run is a file in it: STUDY/records/ID.json.gz")
+        yield from _from_folder(path, request)
+        return
     with reading(path) as file, naming(path):
-        start = file.read(2)
-        if start == _NUMPY:
-            raise InputError("it is a NumPy array; load it, and give it to repro.api.score")
-        if start in _TORCH and path.suffix.lower() in (".xlsx", ".ods", ".numbers"):
-            raise InputError("it is a workbook; save it as CSV")
-        data = rest_of(file, MAX_TENSOR_BYTES if start in _TORCH else MAX_TEXT_BYTES, start)
-        if start == _GZIP:
+        data = _whole(file)
+        if is_zipped := data.startswith(_GZIP):
             data = _unzipped(data)
-        is_record = start == _GZIP and re.match(rb'\s*\{\s*"', data) and b'"outcome"' in data
-        if not is_record and start not in _TORCH:
-            return _from_text(text_of(data), end_mark, meanings)
-        _require_none(meanings)
-        if not is_record:
+    is_record = is_zipped and re.match(rb'\s*\{\s*"', data) and b'"outcome"' in data
+    record = parse_record(data, path) if is_record else None
+    with naming(path):
+        if record:
+            yield Labelled({}, _from_record(record, request))
+        elif data.startswith(_NUMPY):
+            yield Labelled({}, from_npy(data, request))
+        elif data.startswith(_TORCH):
+            if path.suffix.lower() in (".xlsx", ".ods", ".numbers"):
+                raise InputError("it is a workbook; save it as CSV")
+            if path.suffix.lower() == ".npz":
+                raise InputError("it holds several arrays; load them, and call repro.api.score")
             from repro.analysis.interaction import read_interaction
 
-            return read_interaction(data, end_mark)
-    record = parse_record(data, path)
-    with naming(path):
-        return _from_record(record, end_mark)
+            yield Labelled({}, read_interaction(data, request))
+        else:
+            yield from from_text(text_of(data), request)
 
 
-def _require_none(meanings: Sequence[str] | None) -> None:
-    if meanings is not None:
-        raise InputError("--meanings is for a table with named columns, and it is none")
+def _whole(file: BinaryIO | gzip.GzipFile) -> bytes:
+    start = file.read(2)
+    return rest_of(file, MAX_TENSOR_BYTES if start in (_NUMPY, *_TORCH) else MAX_TEXT_BYTES, start)
 
 
 def _unzipped(data: bytes) -> bytes:
     try:
-        return rest_of(gzip.GzipFile(fileobj=io.BytesIO(data)), MAX_TEXT_BYTES)
+        return _whole(gzip.GzipFile(fileobj=io.BytesIO(data)))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"it is a damaged gzip file ({error})") from error
 
 
-def _from_record(record: Record, end_mark: str | None) -> Language:
-    if end_mark not in (None, "0"):
+def _from_folder(folder: Path, request: Request) -> Iterator[Labelled]:
+    stores, has_any = stores_in(folder), False
+    if not stores:
+        raise InputError(f"{folder} is no study's folder; for the files in it, give {folder}/*")
+    for store in stores:
+        records = store.records()
+        records = current(records, varies_epochs([store], records))
+        for record in sorted(records, key=lambda r: (r.seed, r.id)):
+            if record.outcome.lexicon is not None:
+                about = {"study": record.study} if len(stores) > 1 else {}
+                settings = {axis: record.settings.get(axis, "default") for axis in record.axes}
+                with naming(store.record_path(record.id)):
+                    language, has_any = _from_record(record, request), True
+                yield Labelled(
+                    {**about, "seed": record.seed, **settings, "id": record.id}, language
+                )
+    if not has_any:
+        raise InputError(f"no run in {folder} has messages")
+
+
+def _from_record(record: Record, request: Request) -> Language:
+    request.refuse("message", "by", "letters", what="a run's record")
+    if request.end_mark not in (None, "0"):
         raise InputError("a record's end mark is always 0")
     if (lexicon := record.outcome.lexicon) is None:
         raise InputError("this run has no messages")
     meanings, messages, counts = zip(*lexicon.entries, strict=True)
     if list(lexicon.attributes) == ["rank"] and "distribution" in record.settings:
+        request.refuse("meanings", what="a run of the Zipf game")
         shares = frequencies(len(messages), str(record.settings["distribution"]))
         return make_language(messages, {}, shares, end_mark=0, may_count=False)
     rows = np.repeat(np.arange(len(messages)), counts)
     columns = labelled(lexicon.attributes, [meanings[row] for row in rows])
-    return make_language([messages[row] for row in rows], columns, end_mark=0)
-
-
-def _from_text(text: str, chosen: str | None, meanings: Sequence[str] | None) -> Language:
-    is_json = re.match(r'\s*\[\s*[-\d"\]].*\n\s*\[', text)  # whose words may include "message"
-    if not is_json and (sheet := read_sheet(text, ("message", "msg"), MAX_MESSAGES)):
-        return from_sheet(sheet, chosen, meanings)
-    _require_none(meanings)
-    if LOGGED.search(text):
-        return from_log(text, chosen_or("0", chosen))
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
-    if len(lines) > MAX_MESSAGES:
-        raise InputError(f"it has more than the limit of {MAX_MESSAGES:,} lines")
-    if lines and lines[0][1].lstrip().startswith("["):
-        messages = [_json_message(*line) for line in lines]
-        return make_language(messages, {}, end_mark=chosen_or(None, chosen))
-    if lines and re.match(r'\s*"?\d+"?\s*\t.*\t', lines[0][1]):
-        categories, rows = zip(*(_tsv_row(*line) for line in lines), strict=True)
-        notes: list[str] = []
-        end_mark = chosen_or(None, chosen or found_in(rows, notes))
-        return make_language(rows, columns_of(categories), None, end_mark, notes)
-    raise InputError(f"it is not {_FORMATS}" if lines else "it is empty")
-
-
-def _json_message(line: int, text: str) -> list[str]:
-    try:
-        message = json.loads(text)
-    except (ValueError, RecursionError):
-        message = None
-    if not isinstance(message, list) or not all(type(s) in (int, str) for s in message):
-        raise InputError(f"line {line} is not one JSON array of symbols")
-    return list(map(str, message))
-
-
-def _tsv_row(line: int, text: str) -> tuple[list[str], list[str]]:
-    cells = [cell.strip().strip('"').split() for cell in text.split("\t")]
-    if len(cells) < 3 or any(cells[3:]):
-        raise InputError(f"line {line} is not an index, a category and a message, between tabs")
-    return cells[1], cells[2]
+    if absent := [name for name in request.meanings or () if name not in columns]:
+        raise InputError(f"--meanings: there is no {absent[0]!r} among {', '.join(columns)}")
+    chosen = columns if request.meanings is None else {n: columns[n] for n in request.meanings}
+    return make_language([messages[row] for row in rows], chosen, end_mark=0)

@@ -1,76 +1,129 @@
-"""A language from a table: our CSV, or LEMURIA's."""
+"""The languages in a table: our CSV, or LEMURIA's."""
 
+import itertools
 import re
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from repro.analysis.attributes import columns_of
-from repro.analysis.end_marks import NO_END_MARK, chosen_or, found_in, likely_padding
-from repro.analysis.language import Language, make_language
-from repro.errors import InputError
-from repro.labels import IS_A_NUMBER, MISSING, as_whole, is_split, require_one_kind, unified
-from repro.language.export import IS_ROW_NUMBER, MAY_BE_NO_MEANING
+from repro.analysis.cells import lists_in, messages_in
+from repro.analysis.end_marks import chosen_or, found_in, refuse_padding
+from repro.analysis.language import Labelled, make_language
+from repro.analysis.request import Request
+from repro.errors import InputError, naming, some_of
+from repro.labels import IS_A_NUMBER, MISSING, is_split, require_one_kind, unified
+from repro.language.export import IS_ROW_NUMBER, MAY_BE_NO_MEANING, NAMES_A_LANGUAGE
 from repro.language.frequencies import frequency_column, numbers_in, without_totals
 from repro.spreadsheet import Sheet, require_filled
 
-_IS_A_LIST = re.compile(r"\w[,;]\w|\d[,;] |^\[.*\]$|^\(.*[, ].*\)$")
+USUAL_KEYS = "message", "msg"
+MOST_GROUPS = 10_000
+
 _IS_NUMBERS = re.compile(r"\d+( +\d+)+")
 
 
-def from_sheet(sheet: Sheet, end_mark: str | None, chosen: Sequence[str] | None) -> Language:
+def from_sheet(sheet: Sheet, request: Request) -> Iterator[Labelled]:
     notes: list[str] = []
-    key = "message" if "message" in sheet.columns else "msg"
+    usual = [key for key in USUAL_KEYS if key in sheet.columns][:1]
+    keys = _named("message", request.message or usual, sheet.columns)
+    if not keys:
+        raise not_understood(sheet.columns)
     if weighing := frequency_column(sheet):
         sheet = without_totals(sheet, weighing, notes)
-    is_dump = key == "msg" and "cat" in sheet.columns
-    is_lemurias = is_dump or {"index", "category"} == sheet.columns.keys() - {key}
-    others = {name: cells for name, cells in sheet.columns.items() if name not in (key, weighing)}
-    labels = _meaning_columns(others, chosen, notes)
-    require_filled(sheet, [*labels, *filter(None, [weighing])])
+    rest = [name for name in sheet.columns if name not in (*keys, weighing)]
+    by = _named("by", request.by, rest)
+    rest = [name for name in rest if name not in by]
+    chosen = None if request.meanings is None else _named("meanings", request.meanings, rest)
+    require_filled(sheet, [*by, *filter(None, [weighing])])
 
-    messages = _messages(sheet, key)
+    is_dump = keys == ["msg"] and "cat" in sheet.columns
+    is_lemurias = is_dump or {"index", "category"} == sheet.columns.keys() - {*keys}
+    parts = [_messages(sheet, key, request.letters, notes) for key in keys]
+    messages = (
+        parts[0]
+        if len(keys) == 1
+        else [[*itertools.chain(*row)] for row in zip(*parts, strict=True)]
+    )
+    end_mark = request.end_mark
     if end_mark is None and is_lemurias:
         end_mark = "0" if is_dump else found_in(messages, notes)
-    elif end_mark is None and (mark := likely_padding(messages)):
-        raise InputError(
-            f"{mark} may end or pad its messages: give --end-mark {mark}, or {NO_END_MARK}"
-        )
-    if max(map(len, messages)) == 1:
-        notes.append("No message has a space in it, so each is one symbol.")
+    elif end_mark is None:
+        refuse_padding(messages)
+    shares = numbers_in(sheet, weighing) if weighing else None
 
+    for values, rows in _groups(sheet, by).items():
+        own, said = sheet.only(rows) if by else sheet, list(dict.fromkeys(notes))
+        about = dict(zip(by, values, strict=True))
+        with naming(", ".join(f"{name} {value}" for name, value in about.items())):
+            labels = _attributes(own, rest, said) if chosen is None else chosen
+            require_filled(own, labels)
+            said += [f"Attributes: {', '.join(labels)}."] * bool(labels)
+            language = make_language(
+                [messages[row] for row in rows],
+                _meanings(own, labels, is_lemurias),
+                None if shares is None else [shares[row] for row in rows],
+                chosen_or(None, end_mark),
+                said,
+            )
+        yield Labelled(about, language)
+
+
+def not_understood(columns: Iterable[str]) -> InputError:
+    return InputError(
+        f"no column is named message. Its columns are {some_of([*columns])}. Give --message "
+        "COLUMN, and --meanings A,B unless all the others are attributes."
+    )
+
+
+def _named(option: str, chosen: Sequence[str], columns: Iterable[str]) -> list[str]:
+    names, known = list(dict.fromkeys(name.strip().lower() for name in chosen)), [*columns]
+    if absent := [name for name in names if name not in known]:
+        raise InputError(f"--{option}: there is no {absent[0]!r} among {', '.join(known)}")
+    return names
+
+
+def _groups(sheet: Sheet, by: Sequence[str]) -> dict[tuple[str, ...], Sequence[int]]:
+    if not by:
+        return {(): range(len(sheet.lines))}
+    groups = defaultdict(list)
+    for row, values in enumerate(zip(*(unified(n, sheet.columns[n]) for n in by), strict=True)):
+        groups[values].append(row)
+    if len(groups) > MOST_GROUPS:
+        raise InputError(f"--by gives {len(groups):,} languages, past the limit of {MOST_GROUPS:,}")
+    return dict(groups)
+
+
+def _messages(sheet: Sheet, key: str, letters: bool, notes: list[str]) -> list[list[str]]:
+    cells = sheet.columns[key]
+    in_sentences = {s for cell in cells if " " in cell for s in cell.split()}
+    for line, cell in zip(sheet.lines, cells, strict=True):
+        # Among words of small letters, "nan" is one more.
+        is_word = cell in in_sentences or (letters and cell.isalpha() and cell.islower())
+        if cell in MISSING and not is_word:
+            raise InputError(f"line {line} has no message: {cell} marks a missing value")
+    return messages_in(cells, sheet.lines, letters, notes)
+
+
+def _meanings(
+    sheet: Sheet, labels: Sequence[str], is_lemurias: bool
+) -> dict[str, Sequence[Hashable]]:
     meanings: dict[str, Sequence[Hashable]] = {}
-    for name, cells in labels.items():
+    for name in labels:
+        cells = sheet.columns[name]
+        rows = lists_in(cells)
         if (is_lemurias and name in ("cat", "category")) or all(map(_IS_NUMBERS.fullmatch, cells)):
-            parts = columns_of([cell.split() for cell in cells]).items()
+            rows = rows or [cell.split() for cell in cells]
+        if rows:
+            parts = columns_of(rows).items()
             meanings |= {part if part not in meanings else f"{name} {part}": x for part, x in parts}
         else:
             require_one_kind(name, cells, sheet.lines)
             meanings[name] = unified(name, cells)
-    if labels:
-        notes.append(f"Attributes: {', '.join(labels)}.")
-    shares = numbers_in(sheet, weighing) if weighing else None
-    return make_language(messages, meanings, shares, chosen_or(None, end_mark), notes)
+    return meanings
 
 
-def _messages(sheet: Sheet, key: str) -> list[list[str]]:
-    in_sentences = {s for cell in sheet.columns[key] if " " in cell for s in cell.split()}
-    for line, cell in zip(sheet.lines, sheet.columns[key], strict=True):
-        if cell in MISSING and cell not in in_sentences:
-            raise InputError(f"line {line} has no message: {cell} marks a missing value")
-        if _IS_A_LIST.search(cell):
-            raise InputError(
-                f"line {line}: separate the symbols with spaces alone, with no brackets"
-            )
-    return [[*map(as_whole, c.split())] if "." in c else c.split() for c in sheet.columns[key]]
-
-
-def _meaning_columns(
-    columns: dict[str, list[str]], chosen: Sequence[str] | None, notes: list[str]
-) -> dict[str, list[str]]:
-    if chosen is not None:
-        names = [name.strip().lower() for name in chosen]
-        if absent := [name for name in names if name not in columns]:
-            raise InputError(f"--meanings: there is no {absent[0]!r} among {', '.join(columns)}")
-        return {name: columns[name] for name in names}
+def _attributes(sheet: Sheet, names: Sequence[str], notes: list[str]) -> list[str]:
+    columns = {name: sheet.columns[name] for name in names}
     others = [name for name, cells in columns.items() if is_split(cells)]
     for name in filter(IS_ROW_NUMBER.fullmatch, columns):
         is_pictures = name == "idx" and "cat" in columns  # LEMURIA numbers its pictures
@@ -78,15 +131,19 @@ def _meaning_columns(
             others.append(name)
     if others:
         notes.append(f"Left out, as no part of a meaning: {', '.join(others)}.")
-    kept = {name: cells for name, cells in columns.items() if name not in others}
-    if unclear := [name for name, cells in kept.items() if _may_be_no_meaning(name, set(cells))]:
+    kept = [name for name in columns if name not in others]
+    if unclear := [name for name in kept if _may_be_no_meaning(name, set(columns[name]))]:
         raise InputError(
             f"{', '.join(unclear)} may be no part of a meaning: choose among {', '.join(kept)} "
-            'with --meanings A,B. A column of counts must be named "frequency".'
+            "with --meanings A,B, or if a column tells languages apart, give --by COLUMN. "
+            'A column of counts must be named "frequency".'
         )
     return kept
 
 
 def _may_be_no_meaning(name: str, labels: set[str]) -> bool:
     is_figures = all(IS_A_NUMBER.fullmatch(x) or x.lower() in ("true", "false") for x in labels)
-    return is_figures and len(labels) > 1 and bool(MAY_BE_NO_MEANING.fullmatch(name))
+    is_suspect = NAMES_A_LANGUAGE.fullmatch(name) or (
+        is_figures and MAY_BE_NO_MEANING.fullmatch(name)
+    )
+    return len(labels) > 1 and bool(is_suspect)

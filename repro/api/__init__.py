@@ -29,6 +29,7 @@ from repro.agents import (
     Weight,
 )
 from repro.agents.drop_in import FusedEncoder, FusedReceiver, FusedSender
+from repro.analysis.collection import score_table
 from repro.analysis.scores import Scores
 from repro.api.languages import analyze, score
 from repro.api.sampler import FusedSpeaker, Messages
@@ -86,4 +87,5 @@ __all__ = [
     "load_runs",
     "run_study",
     "score",
+    "score_table",
 ]

@@ -1,37 +1,53 @@
 """Scoring a language, from lists or from a file."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from repro.analysis.attributes import columns_of
+from repro.analysis.attributes import columns_of, one_hot_label
+from repro.analysis.collection import is_several, score_each
+from repro.analysis.interaction import from_interaction
 from repro.analysis.language import make_language
-from repro.analysis.readers import read_language
-from repro.analysis.scores import Scores, score_language
+from repro.analysis.request import Request, Scoring
+from repro.analysis.scores import Scores
+from repro.analysis.scoring import score_language
 from repro.errors import InputError
 from repro.files import as_path
 from repro.language.export import IS_FREQUENCY
 
 
-def analyze(
-    file: str | Path, *, end_mark: str | None = None, meanings: Sequence[str] | None = None
-) -> Scores:
-    """As `repro analyze`."""
-    return score_language(
-        read_language(as_path(file), None if end_mark is None else str(end_mark), meanings)
-    )
+def analyze(file: Any, **options: Any) -> Any:
+    """As `repro analyze`, whose options it takes. `file` may be EGG's `Interaction` itself.
+
+    It gives `Scores`; or for a list of files, a study's folder or `by`, a dict of them.
+    """
+    request = Request.of(**options)
+    if hasattr(file, "message"):
+        return score_language(from_interaction(file, request), request)
+    is_list = isinstance(file, Iterable) and not isinstance(file, str | bytes)
+    paths = [*map(as_path, file if is_list else [file])]
+    scored = score_each(paths, request)
+    if is_several(paths, request):
+        return scored
+    return {str(paths[0]): scored[""]} if is_list else scored[""]
 
 
 def score(
-    messages: Any, meanings: Any = None, frequencies: Any = None, *, end_mark: int | str | None
+    messages: Any,
+    meanings: Any = None,
+    frequencies: Any = None,
+    *,
+    end_mark: int | str | None,
+    **options: Any,
 ) -> Scores:
     """Each may be a list, an array or a tensor, with a row for each message.
 
     A message is a sequence of symbols, or a string of them between spaces. `meanings` may also be
     a DataFrame or a dict of columns. `end_mark` has no default: 0 may be a symbol, or padding.
+    The options are those of `repro analyze` that choose scores.
     """
+    scoring = Scoring.of(**options)
     if isinstance(messages, str):
         raise InputError("messages must have a row for each message, and not be one string")
     symbols = [
@@ -56,7 +72,7 @@ def score(
             raise InputError(f"each value of {name} must be a number or a word")
     mark = None if end_mark is None else _symbol(end_mark)
     weights = None if frequencies is None else _listed("frequencies", frequencies)
-    return score_language(make_language(symbols, columns, weights, mark))
+    return score_language(make_language(symbols, columns, weights, mark), scoring)
 
 
 def _listed(name: object, values: Any) -> list[Any]:
@@ -75,7 +91,7 @@ def _row(row: object) -> list[Any]:
 def _value(value: object) -> object:
     """A one-hot stands for its place."""
     is_one_hot = isinstance(value, list) and value.count(1) == 1 == len(value) - value.count(0)
-    return value.index(1) if isinstance(value, list) and is_one_hot else value
+    return one_hot_label(value.index(1)) if isinstance(value, list) and is_one_hot else value
 
 
 def _plain(values: Any) -> Any:

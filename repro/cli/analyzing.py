@@ -1,42 +1,59 @@
 """What `repro analyze` prints and writes."""
 
+import json
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from repro.analysis import output
-from repro.analysis.readers import read_language
-from repro.analysis.scores import score_language
+from repro.analysis.collection import is_several, score_each, score_table
+from repro.analysis.readers import languages_in
+from repro.analysis.request import Request
+from repro.analysis.scoring import names_asked_for, score_language
 from repro.cli.columns import print_columns, printable
 from repro.errors import InputError
 from repro.files import write_text
+from repro.spreadsheet import csv_of
 
 
-def analyze_and_print(
-    path: Path,
-    end_mark: str | None,
-    meanings: list[str] | None,
-    as_json: bool,
-    html: Path | None,
-    csv: Path | None,
-) -> None:
-    files = [file.resolve() for file in (path, html, csv) if file]
-    if len(set(files)) < len(files):
-        raise InputError("FILE, --html and --csv must be different files, or one would be lost")
-    language = read_language(path, end_mark, meanings)
-    scores = score_language(language)
-    if csv:
-        _write(csv, output.as_csv(language))
-    if html:
-        _write(html, output.page(path.name, language, scores))
-    for written in filter(None, (csv, html)):
-        print(f"Wrote {written}", file=sys.stderr)
+class Outputs(NamedTuple):
+    html: Path | None
+    csv: Path | None
+    table: Path | None
+
+
+def analyze_and_print(paths: Sequence[Path], request: Request, as_json: bool, to: Outputs) -> None:
+    written = [path.resolve() for path in to if path]
+    if len(set(written) - {path.resolve() for path in paths}) < len(written):
+        raise InputError("FILE and each output must be different files, or one would be lost")
+    names_asked_for(request)
+    shown: object
+    if is_several(paths, request):
+        if to.csv:
+            raise InputError("--csv writes one language's messages; for the scores, give --table")
+        scored, name = score_each(paths, request), ", ".join(path.name for path in paths)
+        notes, tables, lexicon = output.shared_notes(scored), [output.comparison(scored)], []
+        shown = {own: scores.model_dump(exclude_unset=True) for own, scores in scored.items()}
+    else:
+        ((_, language),) = languages_in(paths[0], request)
+        scores, name = score_language(language, request), paths[0].name
+        scored, shown = {name: scores}, scores.model_dump(exclude_unset=True)
+        notes, tables = scores.reading, output.score_tables(scores)
+        lexicon = [output.lexicon(language)] if to.html else []
+        if to.csv:
+            _write(to.csv, output.as_csv(language))
+    if to.html:
+        _write(to.html, output.page(name, notes, tables + lexicon))
+    if to.table:
+        _write(to.table, csv_of(score_table(scored)))
     if as_json:
-        print(scores.model_dump_json(indent=2))
+        print(json.dumps(shown, indent=2))
         return
-    for note in scores.reading:
+    for note in notes:
         print(printable(note))
-    for table in output.score_tables(scores):
+    for table in tables:
         print(f"\n{table.title}")
         print_columns([table.header, *table.rows])
 
@@ -47,3 +64,4 @@ def _write(path: Path, text: str) -> None:
         print(text, end="")
     else:
         write_text(path, text)
+    print(f"Wrote {path}", file=sys.stderr)

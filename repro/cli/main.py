@@ -101,7 +101,10 @@ def status(folder: Annotated[Path, typer.Argument(help="An output folder.")]) ->
 
 @app.command()
 def analyze(
-    file: Annotated[Path, typer.Argument(help="A CSV, an EGG or LEMURIA file, or a run's record.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="Tables, logs, arrays, EGG's or LEMURIA's files, runs or studies."),
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     html: Annotated[
         Path | None, typer.Option(help="Write a page with the lexicon here.", dir_okay=False)
@@ -109,19 +112,48 @@ def analyze(
     csv: Annotated[
         Path | None, typer.Option(help="Write the messages here, as our CSV.", dir_okay=False)
     ] = None,
+    table: Annotated[
+        Path | None, typer.Option(help="Write the scores here, as CSV.", dir_okay=False)
+    ] = None,
     end_mark: Annotated[
         str | None, typer.Option(help="A symbol, or none.", show_default="the format's")
     ] = None,
-    meanings: Annotated[
-        str | None, typer.Option(metavar="A,B", help="A table's attributes.", show_default="all")
+    message: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Or A,B, to join them.", show_default="message"),
     ] = None,
+    meanings: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The attributes.", show_default="all")
+    ] = None,
+    letters: Annotated[bool, typer.Option("--letters", help="Each letter is a symbol.")] = False,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Score each value's language. Or A,B.")
+    ] = None,
+    only: Annotated[str | None, typer.Option(metavar="A,B", help="Only these scores.")] = None,
+    also: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Costly scores: ami, tre, harris, or all.")
+    ] = None,
+    bootstrap: Annotated[
+        int | None, typer.Option(metavar="N", help="Give intervals, from N resamplings.")
+    ] = None,
+    message_distance: Annotated[
+        str, typer.Option(help="For topsim: edit, normalised-edit, hamming or jaccard.")
+    ] = "edit",
+    meaning_distance: Annotated[
+        str | None,
+        typer.Option(help="hamming, jaccard, euclidean or cosine.", show_default="by their kind"),
+    ] = None,
+    correlation: Annotated[str, typer.Option(help="spearman or pearson.")] = "spearman",
+    harris_threshold: Annotated[float, typer.Option(help="The rise that ends a word.")] = 0.5,
 ) -> None:
-    """Score a language: lengths, topsim, posdis, bosdis, probes and more."""
-    from repro.cli.analyzing import analyze_and_print
+    """Score languages: lengths, topsim, posdis, bosdis, probes and more."""
+    given = locals()
+    from repro.analysis.request import Request
 
-    analyze_and_print(
-        file, end_mark, None if meanings is None else meanings.split(","), as_json, html, csv
-    )
+    request = Request.of(**{name: given[name] for name in Request.model_fields})
+    from repro.cli.analyzing import Outputs, analyze_and_print
+
+    analyze_and_print(files, request, as_json, Outputs(html, csv, table))
 
 
 @app.command()

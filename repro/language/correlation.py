@@ -1,57 +1,70 @@
 """Meaning-form correlation: do messages differ more when their meanings do?"""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from repro.language.corpus import Corpus, Floats, Integers
-from repro.language.distances import as_strings, edits, hamming
+from repro.language.corpus import Floats, Integers
+from repro.language.distances import Convention, Distances
 from repro.language.items import Items
+
+TOPSIM = Convention()
 
 _PAIRS_AT_ONCE = 1 << 20
 
 
-class Correlation(NamedTuple):
-    """Each is None where a distance never varies."""
+class Pairs(NamedTuple):
+    """Each pair of distances that occurs, and how many pairs of rows have it."""
 
-    pearson: float | None
-    spearman: float | None
+    form: Floats
+    meaning: Floats
+    weights: Floats
+
+    def pearson(self) -> float | None:
+        """None where a distance never varies, or is undefined."""
+        form, meaning, weights = self
+        if len(weights) == 0 or not (np.ptp(form) > 0 and np.ptp(meaning) > 0):
+            return None
+        x, y = (values - np.average(values, weights=weights) for values in (form, meaning))
+        spread = np.sqrt((weights * x * x).sum() * (weights * y * y).sum())
+        return float(np.clip((weights * x * y).sum() / spread, -1, 1))
+
+    def spearman(self) -> float | None:
+        if self.pearson() is None:
+            return None
+        form, meaning, weights = self
+        return Pairs(ranks_of(form, weights), ranks_of(meaning, weights), weights).pearson()
 
 
-def topsim(items: Items) -> float | None:
-    """Spearman's, of edit with Hamming distance. They are small, so only joint counts are kept.
-
+def topsim(items: Items, convention: Convention = TOPSIM) -> float | None:
+    """
     >>> meanings = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     >>> round(topsim(Items.of([(), (2,), (1,), (1, 2)], meanings)), 6)
     0.632456
     """
-    strings, values, counts = as_strings(items.messages), items.meanings, items.counts.astype(float)
-    width = values.shape[1] + 1
-    joint = np.zeros((max(map(len, strings)) + 1) * width)
-    rows = max(1, _PAIRS_AT_ONCE // len(strings))
+    pairs = pairs_of(items, convention)
+    return pairs.spearman() if convention.correlation == "spearman" else pairs.pearson()
+
+
+def pairs_of(items: Items, convention: Convention) -> Pairs:
+    """Over all pairs of rows. Items are weighted by their counts, which is exact and cheap."""
+    strings, values, counts = convention.spelled(items.messages), items.meanings, items.counts
+    rows, is_even = max(1, _PAIRS_AT_ONCE // len(strings)), np.ptp(counts) == 0
+    tally = _listed if convention.is_continuous else _tallied
+    parts = []
     for start in range(0, len(strings), rows):
-        block, rest = slice(start, start + rows), slice(start, None)
-        cells = edits(strings[block], strings[rest]) * width + hamming(values[block], values[rest])
-        weights = np.outer(counts[block], counts[rest])
-        weights[:, : len(weights)] = pair_counts(items.counts[block])
-        joint += np.bincount(cells.ravel(), weights.ravel(), len(joint))
-    seen = np.flatnonzero(joint)
-    form, meaning = np.divmod(seen.astype(float), width)
-    return _weighted(form, meaning, joint[seen]).spearman
-
-
-def meaning_form_correlation(corpus: Corpus, distance: Callable[[Corpus], Floats]) -> Correlation:
-    """`distance` against the meanings' Hamming distance, over all pairs."""
-    items, counts = corpus.distinct()
-    return correlate(distance(items), hamming(items.meanings, items.meanings).astype(float), counts)
-
-
-def correlate(form: Floats, meaning: Floats, counts: Integers) -> Correlation:
-    """Two tables of distances between items. Each pair is weighted, which is exact and cheap."""
-    pairs = pair_counts(counts)
-    occurs = pairs > 0
-    return _weighted(form[occurs], meaning[occurs], pairs[occurs])
+        block, rest = slice(start, start + rows), slice(start + rows, None)
+        for other in [block, rest] if strings[rest] else [block]:
+            form = convention.between_messages(strings[block], strings[other])
+            meaning = convention.between_meanings(values[block], values[other])
+            if other is block:
+                weights: Floats | float = pair_counts(counts[block])
+            elif is_even:
+                weights = float(counts[0]) ** 2
+            else:
+                weights = np.outer(counts[block], counts[rest].astype(float))
+            parts.append(tally(form, meaning, weights))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def pair_counts(counts: Integers) -> Floats:
@@ -61,20 +74,32 @@ def pair_counts(counts: Integers) -> Floats:
     return pairs
 
 
-def ranks_of(values: Floats, weights: Floats) -> Floats:
-    which = np.searchsorted(np.unique(values), values)
+def ranks_of(values: Distances, weights: Floats) -> Floats:
+    which = levels_of(values)[1]
     ties = np.bincount(which, weights)
     return np.asarray((ties.cumsum() - ties / 2)[which])
 
 
-def _weighted(form: Floats, meaning: Floats, weights: Floats) -> Correlation:
-    if len(weights) == 0 or np.ptp(form) == 0 or np.ptp(meaning) == 0:
-        return Correlation(None, None)
+def levels_of(distances: Distances) -> tuple[Floats, Distances]:
+    """Sorted values that include all of them, and each one's index there."""
+    if distances.dtype.kind != "f":
+        return np.arange(int(distances.max()) + 1.0), distances
+    levels = np.unique(distances)
+    return levels, np.searchsorted(levels, distances)
 
-    def pearson(x: Floats, y: Floats) -> float:
-        x, y = x - np.average(x, weights=weights), y - np.average(y, weights=weights)
-        spread = np.sqrt((weights * x * x).sum() * (weights * y * y).sum())
-        return float(np.clip((weights * x * y).sum() / spread, -1, 1))
 
-    by_rank = pearson(ranks_of(form, weights), ranks_of(meaning, weights))
-    return Correlation(pearson(form, meaning), by_rank)
+def _listed(form: Distances, meaning: Distances, weights: Floats | float) -> Pairs:
+    each = np.broadcast_to(weights, form.shape)
+    return Pairs(*(table[each > 0].astype(float) for table in (form, meaning, each)))
+
+
+def _tallied(form: Distances, meaning: Distances, weights: Floats | float) -> Pairs:
+    """Few distances occur, so only their joint counts are kept."""
+    (forms, form_of), (meanings, meaning_of) = levels_of(form), levels_of(meaning)
+    cells = (form_of * len(meanings) + meaning_of).ravel()
+    if isinstance(weights, float):
+        joint = np.bincount(cells).astype(float) * weights
+    else:
+        joint = np.bincount(cells, weights.ravel()).astype(float)
+    seen = np.flatnonzero(joint)
+    return Pairs(forms[seen // len(meanings)], meanings[seen % len(meanings)], joint[seen])

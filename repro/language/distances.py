@@ -1,44 +1,105 @@
-"""How far apart messages are, and meanings. Each result has a row and a column for each."""
+"""How far apart messages are, and meanings. A result has a row for each of the first."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
+from numpy.typing import NDArray
+from rapidfuzz.distance import Hamming, Indel, Levenshtein
 from rapidfuzz.process import cdist, cpdist
-from scipy.spatial.distance import cdist as vector_distances
+from scipy.spatial.distance import cdist as between_vectors
 
-from repro.language.codes import Code, lengths_of
-from repro.language.corpus import Corpus, Floats, Integers, without_end_marks
+from repro.language.codes import Code
+from repro.language.corpus import Floats, Integers, without_end_marks
 
-# For each attribute that is a quantity, by its place: the number that each of its values is.
-Quantities = Mapping[int, Floats]
+MessageDistance = Literal["edit", "normalised-edit", "hamming", "jaccard"]
+MeaningDistance = Literal["hamming", "jaccard", "euclidean", "cosine", "gower"]
+Correlation = Literal["spearman", "pearson"]
 
-_TIE_DIGITS = 12
+# For each attribute whose values are numbers, by its place: the number that each value is.
+Numbers = Mapping[int, Floats]
+Distances = NDArray[Any]  # integers where they can be
 
-
-def jaccard(corpus: Corpus) -> Floats:
-    """One less the intersection over the union, of messages as multisets.
-
-    >>> float(jaccard(Corpus.cut([[1, 1, 2, 0], [1, 3, 0, 0]], [[0], [1]]))[0, 1])
-    0.6
-    """
-    bags, steps = corpus.bags(), corpus.step_counts
-    unshared = vector_distances(bags, bags, "cityblock")
-    return np.asarray(2 * unshared / (steps[:, None] + steps + unshared))
+_TIE_DIGITS = 12  # or rounding would rank equal distances
+_PAIRS_FOR_THREADS = 100_000
 
 
-def levenshtein(corpus: Corpus) -> Floats:
-    return edit_distances([*map(tuple, corpus.lists())])
+@dataclass(frozen=True)
+class Convention:
+    """Which of the scores that go by the name of topsim. docs/analyze.md defines each choice."""
+
+    messages: MessageDistance = "edit"
+    meanings: MeaningDistance = "hamming"
+    correlation: Correlation = "spearman"
+    numbers: Numbers = field(default_factory=dict)
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether the meanings' distances may be as many as their pairs."""
+        return bool(self.numbers) and self.meanings not in ("hamming", "jaccard")
+
+    def spelled(self, messages: Code) -> list[str]:
+        """As `between_messages` takes them."""
+        return _strings([*map(sorted, messages)] if self.messages == "jaccard" else messages)
+
+    def between_messages(self, first: Sequence[str], second: Sequence[str]) -> Distances:
+        """
+        >>> jaccard = Convention("jaccard")
+        >>> jaccard.among_messages([(1, 2, 1, 4), (4, 3, 1)]).tolist()
+        [[0.0, 0.6], [0.6, 0.0]]
+        """
+        scorer = {"hamming": Hamming, "jaccard": Indel}.get(self.messages, Levenshtein).distance
+        workers = -1 if len(first) * len(second) > _PAIRS_FOR_THREADS else 1
+        found = np.asarray(cdist(first, second, scorer=scorer, dtype=np.int32, workers=workers))
+        if self.messages in ("edit", "hamming"):
+            return found
+        rows, columns = np.ix_(*(np.array([*map(len, strings)]) for strings in (first, second)))
+        if self.messages == "jaccard":  # between sorted messages, Indel counts what is unshared
+            return np.asarray(2 * found / np.maximum(rows + columns + found, 1))
+        return np.asarray(found / np.maximum(np.maximum(rows, columns), 1))
+
+    def among_messages(self, messages: Code) -> Distances:
+        strings = self.spelled(messages)
+        return self.between_messages(strings, strings)
+
+    def between_meanings(self, first: Integers, second: Integers) -> Distances:
+        """NaN for the cosine of a vector of zeros.
+
+        >>> gower = Convention(meanings="gower", numbers={1: np.array([0, 0.5, 2])})
+        >>> gower.between_meanings(np.array([[0, 0]]), np.array([[1, 1], [1, 2]])).tolist()
+        [[1.25, 2.0]]
+        """
+        if self.meanings == "hamming":
+            return _mismatches(first, second)
+        numbers = dict(self.numbers)
+        if self.meanings == "jaccard":
+            numbers = {place: own for place, own in numbers.items() if np.isin(own, (0, 1)).all()}
+        elif self.meanings == "gower":
+            numbers = {place: own / (np.ptp(own) or 1) for place, own in numbers.items()}
+        elif len(numbers) == first.shape[1]:  # only the scale is lost
+            largest = max(np.abs(own).max() for own in numbers.values()) or 1
+            numbers = {place: own / largest for place, own in numbers.items()}
+        # Each other attribute stands for a one-hot vector, which need not be made.
+        labels = first.shape[1] - len(numbers)
+        unlike = _mismatches(*(np.delete(rows, list(numbers), axis=1) for rows in (first, second)))
+        a, b = (_vectors(rows, numbers) for rows in (first, second))
+        if self.meanings == "gower":
+            found = unlike + between_vectors(a, b, "cityblock")
+        elif self.meanings == "euclidean":
+            found = np.sqrt(2.0 * unlike + between_vectors(a, b, "sqeuclidean"))
+        else:
+            shared = a @ b.T + labels - unlike
+            rows, columns = np.ix_(*((x * x).sum(1) + labels for x in (a, b)))
+            if self.meanings == "jaccard":
+                found = (rows + columns - 2 * shared) / np.maximum(rows + columns - shared, 1)
+            else:
+                with np.errstate(invalid="ignore"):
+                    found = 1 - shared / np.sqrt(rows * columns)
+        return np.asarray(found.round(_TIE_DIGITS))
 
 
-def edit_distances(messages: Code) -> Floats:
-    strings = as_strings(messages)
-    return edits(strings, strings).astype(float)
-
-
-def normalised_levenshtein(corpus: Corpus) -> Floats:
-    """Edits over the longer message's steps."""
-    return np.asarray(levenshtein(corpus) / np.maximum.outer(*[corpus.step_counts] * 2))
+MFC = Convention("jaccard", correlation="pearson")
 
 
 def similarity(first: Integers, second: Integers) -> float:
@@ -47,51 +108,22 @@ def similarity(first: Integers, second: Integers) -> float:
     >>> similarity(np.array([[1, 2], [3, 0]]), np.array([[1, 4], [3, 0]]))
     0.75
     """
-    strings = (as_strings(without_end_marks(rows.tolist())) for rows in (first, second))
+    strings = (_strings(without_end_marks(rows.tolist())) for rows in (first, second))
     return float(cpdist(*strings, scorer=Levenshtein.normalized_similarity).mean())
 
 
-def with_end_marks(messages: Code, meanings: Integers) -> Corpus:
-    """Its symbols are numbered afresh, so that only those in use take room."""
-    numbers: dict[int, int] = {}
-    rows = np.zeros((len(messages), lengths_of(messages).max()), dtype=np.int64)
-    for row, message in zip(rows, messages, strict=True):
-        row[: len(message)] = [numbers.setdefault(symbol, len(numbers) + 1) for symbol in message]
-    return Corpus.cut(rows, meanings)
-
-
-def as_strings(messages: Code) -> list[str]:
+def _strings(messages: Sequence[Sequence[int]]) -> list[str]:
     return ["".join(map(chr, message)) for message in messages]
 
 
-def edits(first: Sequence[str], second: Sequence[str]) -> Integers:
-    workers = -1 if len(first) * len(second) > 100_000 else 1
-    scorer = Levenshtein.distance
-    return np.asarray(cdist(first, second, scorer=scorer, dtype=np.int32, workers=workers))
+def _vectors(meanings: Integers, numbers: Numbers) -> Floats:
+    columns = [own[meanings[:, place]] for place, own in numbers.items()]
+    return np.array(columns).reshape(len(numbers), len(meanings)).T.copy()
 
 
-def hamming(first: Integers, second: Integers) -> Integers:
-    distances = np.zeros((len(first), len(second)), dtype=np.min_scalar_type(first.shape[1]))
-    for a, b in zip(*(rows.T.astype(np.int32, order="C") for rows in (first, second)), strict=True):
-        distances += a[:, None] != b
-    return distances
-
-
-def between_meanings(meanings: Integers, quantities: Quantities) -> Floats:
-    """Hamming's for categories, Euclid's for quantities, and Gower's for a mix.
-
-    >>> between_meanings(np.array([[0, 0], [1, 1], [1, 2]]), {1: np.array([0, 0.5, 2])})[0].tolist()
-    [0.0, 1.25, 2.0]
-    """
-    categories = np.delete(meanings, list(quantities), axis=1)
-    mismatches = hamming(categories, categories).astype(float)
-    if not quantities:
-        return mismatches
-    numbers = np.column_stack([own[meanings[:, place]] for place, own in quantities.items()])
-    if categories.size:
-        numbers = numbers / [np.ptp(own) or 1 for own in quantities.values()]
-        found = mismatches + vector_distances(numbers, numbers, "cityblock")
-    else:
-        numbers = numbers / (np.abs(numbers).max() or 1)  # only its scale is lost
-        found = vector_distances(numbers, numbers)
-    return np.asarray(found.round(_TIE_DIGITS))  # or rounding would rank equal distances
+def _mismatches(first: Integers, second: Integers) -> Distances:
+    found = np.zeros((len(first), len(second)), dtype=np.min_scalar_type(first.shape[1]))
+    narrow = np.min_scalar_type(max(first.max(initial=0), second.max(initial=0)))
+    for a, b in zip(*(rows.T.astype(narrow, order="C") for rows in (first, second)), strict=True):
+        found += (a[:, None] != b).view(np.uint8)
+    return found

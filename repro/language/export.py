@@ -13,11 +13,12 @@ IS_FREQUENCY = re.compile(r"(freq(uency|uencies)?|occurrences)\b(?! label)\W*(\(
 IS_ROW_NUMBER = re.compile(r"id|idx|index|level_0|row")
 _COUNTS = r"n|num|n_obs|times|weight|p|prob(ability)?|share|(\w+_)?(counts?|freq(uency)?)"
 _LOGGED = (
-    r"trial|round|block|epoch|step|iteration|generation|chain|run|seed|participant|subject|rt|time"
+    r"trial|round|block|epoch|step|iteration|subject|rt|time"
     r"|correct|success|acc(uracy)?|reward|loss|log_?prob|entropy|(message_)?length"
 )
 MAY_BE_NO_MEANING = re.compile(f"{_COUNTS}|{_LOGGED}")
-_RESERVED = re.compile("message"), IS_FREQUENCY, IS_ROW_NUMBER, MAY_BE_NO_MEANING
+NAMES_A_LANGUAGE = re.compile(r"(generation|chain|run|seed|participant)(_?id)?")
+_RESERVED = re.compile("message"), IS_FREQUENCY, IS_ROW_NUMBER, MAY_BE_NO_MEANING, NAMES_A_LANGUAGE
 
 
 def labelled(

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from repro.language.chance import mfc_chance
+from repro.language.chance import chance_level
+from repro.language.distances import MFC
 from repro.language.items import Items
 from repro.language.probes import MOST_ITEMS, Features, contexts_of, folded_probe
 
@@ -15,4 +16,4 @@ def held_out_measures(items: Items, attributes: Iterable[str]) -> dict[str, floa
         values, contexts = some.meanings[:, place], contexts_of(some.meanings, place, places)
         probe = folded_probe(features, values, some.counts, contexts)
         found[f"probe_{name}_cv"] = probe.accuracy if probe else None
-    return found | {"mfc_chance": mfc_chance(items, {})}
+    return found | {"mfc_chance": chance_level(items.with_end_marks(), MFC)}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from repro.language.codes import Code
-from repro.language.corpus import Corpus, Integers, distinct_rows, without_end_marks
+from repro.language.corpus import END, Corpus, Integers, distinct_rows, without_end_marks
 
 _COLLAPSED = 0.75  # of the meanings; with more left, the few that met may agree by chance
 
@@ -48,12 +48,25 @@ class Items(NamedTuple):
         """The distinct meanings, and each item's index among them."""
         return distinct_rows(self.meanings)
 
+    def message_numbers(self) -> tuple[Code, list[int]]:
+        """The distinct messages, and each item's index among them."""
+        return _numbered(self.messages)
+
+    def with_end_marks(self) -> "Items":
+        return Items([(*message, END) for message in self.messages], self.meanings, self.counts)
+
+    def resampled(self, rng: np.random.Generator) -> "Items":
+        """As many rows, drawn with replacement."""
+        counts = rng.multinomial(self.total, self.counts / self.total)
+        (kept,) = np.nonzero(counts)
+        return Items([self.messages[i] for i in kept.tolist()], self.meanings[kept], counts[kept])
+
     def heeded(self) -> list[int]:
         """The attributes' places, less those of any that never change a message.
 
         Such as a trial's number, they would make repeats pass for other meanings. Two always stay.
         """
-        distinct, which = _numbered(self.messages)
+        distinct, which = self.message_numbers()
         kept, meanings = [*range(self.meanings.shape[1])], len(self.meaning_numbers()[0])
         for place in kept[::-1] if len(distinct) <= _COLLAPSED * meanings else []:
             rest = self.meanings[:, [other for other in kept if other != place]]

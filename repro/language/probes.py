@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -70,9 +71,16 @@ class Probe(NamedTuple):
 
 
 def folded_probe(
-    features: Features, values: Integers, counts: Integers, contexts: Integers
+    features: Features,
+    values: Integers,
+    counts: Integers,
+    contexts: Integers,
+    enough: float = math.inf,
 ) -> Probe | None:
-    """On contexts that the tree has not seen. A value that has only one cannot be tested."""
+    """On contexts that the tree has not seen. A value that has only one cannot be tested.
+
+    Once `enough` items are tested, the other folds are not.
+    """
     cells, cell_of = distinct_rows(np.column_stack([contexts, values]))
     contexts_with = np.bincount(cells[:, 1])
     is_testable = contexts_with > 1
@@ -95,9 +103,11 @@ def folded_probe(
         tree = fitted_tree(features.learnable(seen), values[seen], weights, max_depth=depth)
         guesses = tree.predict(features.table[unseen], check_input=False)
         right += int(counts[unseen][guesses == values[unseen]].sum())
-    total = int(counts[kept].sum())
-    baseline = float(np.bincount(values[kept], counts[kept]).max() / total)
-    unevenness = ((np.bincount(cell_of[kept], counts[kept]) / total) ** 2).sum()
+        if len(tested := kept[fold_of[kept] <= fold]) >= enough:
+            break
+    total = int(counts[tested].sum())
+    baseline = float(np.bincount(values[tested], counts[tested]).max() / total)
+    unevenness = ((np.bincount(cell_of[tested], counts[tested]) / total) ** 2).sum()
     luck = _Z * np.sqrt(baseline * (1 - baseline) * unevenness)
     return Probe(right / total, baseline, bool(right / total > baseline + luck))
 
@@ -131,7 +141,13 @@ def fitted_tree(
     if isinstance(table, sparse.csr_matrix) and table.nnz > _DENSE * math.prod(table.shape):
         table = table.toarray()
     unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
-    with unchecked, warnings.catch_warnings():
-        # scikit-learn takes an attribute with many values for a mistake.
-        warnings.filterwarnings("ignore", "The number of unique classes")
+    with unchecked, quietly():
         return DecisionTreeClassifier(random_state=0, **limits).fit(table, values, counts)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """scikit-learn takes an attribute with many values for a mistake."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield

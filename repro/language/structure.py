@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from repro.language import chance, correlation, disentanglement, distances
+from repro.language import chance, correlation, disentanglement
 from repro.language.corpus import Corpus, Floats, without_end_marks
+from repro.language.distances import Convention
 from repro.language.items import Items
 
 _MOST_MESSAGES = 10_000
@@ -12,7 +13,7 @@ _MOST_MESSAGES = 10_000
 def structure_scores(items: Items) -> dict[str, float | None]:
     return {
         "topsim": correlation.topsim(items.within(_MOST_MESSAGES)),
-        "topsim_chance": chance.shuffled_topsim(items, {}, with_p=False).chance,
+        "topsim_chance": chance.chance_level(items),
         **_disentanglement(items),
     }
 
@@ -22,11 +23,10 @@ def with_vectors(corpus: Corpus, vectors: Floats) -> dict[str, float | None]:
     rows = np.arange(len(vectors))[:, None]
     sample = Items.of(without_end_marks(corpus.lists()), rows).within(chance.MOST_ITEMS)
     chosen = vectors[sample.meanings[:, 0]].astype(float)
-    points, form = dict(enumerate(chosen.T)), distances.edit_distances(sample.messages)
+    euclids = Convention(meanings="euclidean", numbers=dict(enumerate(chosen.T)))
     places = np.broadcast_to(np.arange(len(chosen))[:, None], chosen.shape)
-    apart = distances.between_meanings(places, points)
     return {
-        "topsim": correlation.correlate(form, apart, sample.counts).spearman,
+        "topsim": correlation.topsim(Items(sample.messages, places, sample.counts), euclids),
         **_disentanglement(Items.of_corpus(corpus)),
     }
 

@@ -4,10 +4,10 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import entropy
 
 from repro.language.codes import Code, lengths_of
 from repro.language.corpus import Floats, Integers
+from repro.language.information import entropy
 
 CONTROLS = 25
 COMMONEST = 10
@@ -33,7 +33,7 @@ class Symbols(NamedTuple):
     def of(cls, code: Code, counts: Integers | None = None) -> "Symbols":
         tokens = np.fromiter(itertools.chain.from_iterable(code), dtype=np.int64)
         lengths = lengths_of(code, end_mark=False)
-        follows = np.setdiff1d(np.arange(len(tokens)), lengths.cumsum() - lengths)
+        follows = np.delete(np.arange(len(tokens)), (lengths.cumsum() - lengths)[lengths > 0])
         return cls(
             tokens, follows, np.ones_like(tokens) if counts is None else counts.repeat(lengths)
         )
@@ -58,7 +58,7 @@ class Symbols(NamedTuple):
         [0.918, 0.918, 0.667, 0.5]
         """
         if len(self.follows) == 0:
-            unigram = float(entropy(self.unigrams(), base=2)) if len(self.tokens) else None
+            unigram = entropy(self.unigrams()) if len(self.tokens) else None
             return SymbolStatistics(unigram, None, None, None)
         second, weights = self.tokens[self.follows], self.weights[self.follows]
         shares = np.bincount(self.tokens, self.weights) / self.weights.sum()
@@ -66,8 +66,8 @@ class Symbols(NamedTuple):
         twice = np.bincount(second, doubled, len(shares)) / weights.sum()
         commonest = np.argsort(-shares, kind="stable")[: min(COMMONEST, np.count_nonzero(shares))]
         return SymbolStatistics(
-            unigram_entropy=float(entropy(self.unigrams(), base=2)),
-            bigram_entropy=float(entropy(self.bigrams(), base=2)),
+            unigram_entropy=entropy(self.unigrams()),
+            bigram_entropy=entropy(self.bigrams()),
             repetition=float(twice.sum()),
             repeating_symbols=float((twice > shares**2)[commonest].mean()),
         )

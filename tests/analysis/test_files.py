@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from repro.analysis import output, readers
-from repro.analysis.readers import read_language
-from repro.analysis.scores import score_language
+from repro.analysis.scoring import score_language
 from repro.api import InputError, analyze
 from repro.records.store import Store
+from tests.analysis.reading import read_language
 from tests.cli.test_commands import repro
 from tests.golden.test_signaling import RESULTS
 
@@ -89,16 +89,23 @@ def test_frequencies_as_they_are_written(tmp_path, cells):
     ("text", "message"),
     [
         ("", "it is empty"),
-        ("hello\nworld", "it is not a CSV with a message column"),
         ("message,a\n", "a header and no rows"),
         ("message,a,A\n1,x,y", "2 columns are named 'a'"),
         ("message,a\n1,x\n2,", "line 3 has no a"),
         ("message,a\n1,x,y", "line 2 has 3 cells"),
         ('message,a\n"1,x\n2,y', "not valid CSV"),
-        ('message,a\n"1,2,0",x', "line 2: separate the symbols with spaces"),
-        ("message;a\nred,big;x", "line 2: separate the symbols with spaces"),
-        ("message;a\n[ 1 13];x", "line 2: separate the symbols with spaces"),
-        ("message;a\n['a', 'c'];x", "line 2: separate the symbols with spaces"),
+        ('message,a\n"1,2,0",x\n1 2 0,y', "line 2 has a list of symbols, and others have"),
+        ("message;a\n1 2;y\n[ 1 13];x", "line 3 has a list of symbols"),
+        ("message;a\n[1 2 ... 8 9];x", "was printed abridged"),
+        ("trial,word\n1,ba\n2,di", "Its columns are trial; word. Give --message COLUMN"),
+        ("utterance\n1 2\n3 4", "Its columns are utterance. Give --message"),
+        ('{"loss": 1, "acc": 0}\n{"loss": 0, "acc": 1}', "Its columns are loss; acc"),
+        ("Namespace(lr=1)\nepoch 1", "it is a log or a page, with no messages"),
+        ("1 2\n\n3 4", "line 2 could be a gap or an empty message"),
+        ("1 2 0\n3 0 0", "give --end-mark 0"),
+        ("message,chain,a\n1,A,x\n2,B,y", "chain may be no part .* give --by COLUMN"),
+        ("INPUTS\n[[1]]\nMESSAGES\n[[1]]\nINPUTS\n[[1]]", "ends before the MESSAGES"),
+        ("INPUTS\n[[1]]\nMESSAGES\n[[1, 2], [", "its last MESSAGES are cut off"),
         ("message\n1\n\n2", "line 3 could be an empty row or an empty value"),
         ("message;frequency\n1;1,234", "could be thousands or a fraction"),
         ("message;frequency\n1;1.234\n2;56", "could be thousands or a fraction"),

@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import entropy, spearmanr
 from sklearn.metrics import mutual_info_score
 
-from repro.analysis import scores as module
+from repro.analysis import structure as module
 from repro.api import InputError, score
 from repro.language import correlation, disentanglement
 from repro.language.items import Items

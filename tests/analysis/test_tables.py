@@ -5,8 +5,8 @@ import itertools
 
 import pytest
 
-from repro.analysis.readers import read_language
 from repro.api import InputError, analyze
+from tests.analysis.reading import read_language
 
 ROWS = [(f"{1 + c} {5 + s}", c, s) for c, s in itertools.product(range(4), repeat=2)]
 WORDS = "café", "rouge", "vert", "bleu"
@@ -83,7 +83,7 @@ def test_a_word_is_no_total_unless_it_is_the_sum(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"\x93NUMPY\x01\x00", "it is a NumPy array"),
+        (b"\x93NUMPY\x01\x00", "it is damaged, or no array of messages"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged gzip file"),
         (bytes(range(256)), "it is not text in UTF-8"),
     ],

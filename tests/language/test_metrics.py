@@ -7,9 +7,8 @@ from rapidfuzz.distance import Levenshtein
 from scipy import stats
 from sklearn.tree import DecisionTreeClassifier
 
-from repro.language import distances
+from repro.games.signaling.measures import measure
 from repro.language.corpus import Corpus
-from repro.language.correlation import meaning_form_correlation
 from repro.language.held_out import held_out_measures
 from repro.language.items import Items
 from repro.language.probes import in_sample_probes
@@ -30,19 +29,20 @@ def multiset_jaccard(a, b):
 
 
 @pytest.mark.parametrize(
-    ("distance", "of_a_pair"),
+    ("name", "of_a_pair"),
     [
-        (distances.jaccard, multiset_jaccard),
-        (distances.levenshtein, Levenshtein.distance),
-        (distances.normalised_levenshtein, Levenshtein.normalized_distance),
+        ("mfc", multiset_jaccard),
+        ("mfc_levenshtein", Levenshtein.distance),
+        ("mfc_normalised_levenshtein", Levenshtein.normalized_distance),
     ],
 )
-def test_the_correlation_is_scipys_over_all_pairs(distance, of_a_pair):
+def test_the_correlation_is_scipys_over_all_pairs(name, of_a_pair):
     corpus = noisy_corpus(120)
     form = [round(of_a_pair(*pair), 12) for pair in itertools.combinations(corpus.lists(), 2)]
     meaning = [(a != b).sum() for a, b in itertools.combinations(corpus.meanings, 2)]
     expected = stats.pearsonr(form, meaning).statistic, stats.spearmanr(form, meaning).statistic
-    assert meaning_form_correlation(corpus, distance) == pytest.approx(expected, abs=1e-12)
+    found = measure(corpus, ["a", "b", "c"])
+    assert (found[name], found[f"{name}_spearman"]) == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -54,8 +54,8 @@ def test_the_correlation_is_scipys_over_all_pairs(distance, of_a_pair):
     ],
 )
 def test_what_follows_an_end_mark_is_not_compared(messages, expected):
-    found = meaning_form_correlation(Corpus.cut(messages, FOUR_MEANINGS), distances.levenshtein)
-    assert found.spearman == pytest.approx(expected, abs=1e-6)
+    found = measure(Corpus.cut(messages, FOUR_MEANINGS), ["a", "b"])
+    assert found["mfc_levenshtein_spearman"] == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_probe_is_a_tree_on_every_message():

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from repro.language import distances
 from repro.language.abbreviation import randomisation_test
 from repro.language.corpus import Corpus, Floats, Integers
-from repro.language.correlation import meaning_form_correlation
+from repro.language.correlation import pairs_of
+from repro.language.distances import MFC, Convention
 from repro.language.held_out import held_out_measures
 from repro.language.items import Items
 from repro.language.probes import in_sample_probes
@@ -13,9 +13,9 @@ from repro.language.probes import in_sample_probes
 MFC_MESSAGES = 1024
 
 _DISTANCES = {
-    "mfc": distances.jaccard,
-    "mfc_levenshtein": distances.levenshtein,
-    "mfc_normalised_levenshtein": distances.normalised_levenshtein,
+    "mfc": MFC,
+    "mfc_levenshtein": Convention("edit"),
+    "mfc_normalised_levenshtein": Convention("normalised-edit"),
 }
 
 
@@ -23,9 +23,11 @@ def measure(corpus: Corpus, attributes: list[str]) -> dict[str, float | None]:
     measures: dict[str, float | None] = {}
     for attribute, probe in zip(attributes, in_sample_probes(corpus), strict=True):
         measures[f"probe_{attribute}"], measures[f"probe_{attribute}_cv"] = probe, None
-    for name, distance in _DISTANCES.items():
-        both = meaning_form_correlation(corpus.head(MFC_MESSAGES), distance)
-        measures[name], measures[f"{name}_spearman"] = both
+    first = corpus.head(MFC_MESSAGES)
+    items = Items.of([*map(tuple, first.lists())], first.meanings)  # with their end marks
+    for name, convention in _DISTANCES.items():
+        pairs = pairs_of(items, convention)
+        measures[name], measures[f"{name}_spearman"] = pairs.pearson(), pairs.spearman()
     return measures | held_out_measures(Items.of_corpus(corpus), attributes)
 
 
