@@ -6,10 +6,10 @@ import torch
 
 from repro.api import Settings, analyze
 from repro.data.scene_file import read_scenes
-from repro.games.colour import ColourSettings
+from repro.games.colour.settings import ColourSettings
 from repro.games.objects.settings import ObjectsSettings
 from repro.games.signaling.settings import SignalingSettings
-from repro.games.word_order import WordOrderSettings
+from repro.games.word_order.settings import WordOrderSettings
 from repro.games.zipf.settings import UntrainedSettings, ZipfSettings
 from repro.study.grid import load_study
 from tests.data.test_collection import write_pictures

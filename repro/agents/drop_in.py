@@ -10,8 +10,8 @@ from repro.agents.fusing import fused
 from repro.agents.sizes import cell_named, require_sizes
 from repro.errors import InputError
 from repro.ops import receive
-from repro.ops.layout import Precision
 from repro.ops.send import Sending, lengths_of, send
+from repro.settings import Precision
 
 CELLS = {"lstm": nn.LSTMCell, "gru": nn.GRUCell, "rnn": nn.RNNCell}
 LAYERS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}

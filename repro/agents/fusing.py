@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from repro.ops.backend import choose_engine
 from repro.ops.cells import recurrent_weights
-from repro.ops.layout import Cell, Layout, Precision, Spec, affine_weights
+from repro.ops.layout import Cell, Layout, Spec, affine_weights
 from repro.ops.native import Backend, check_faults, extension
+from repro.settings import Precision
 
 
 @contextmanager

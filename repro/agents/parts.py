@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from repro.agents.shapes import require_shape
 from repro.errors import InputError
 from repro.ops.backend import Engine
-from repro.ops.layout import Cell, Layout, Precision, Spec, Weight
+from repro.ops.layout import Cell, Layout, Spec, Weight
 from repro.ops.linear import linear
+from repro.settings import Precision
 
 
 def _linear_weights(inputs: int, outputs: int) -> dict[str, Weight]:

@@ -12,7 +12,8 @@ from repro.agents.parts import Layer
 from repro.errors import InputError
 from repro.ops.backend import Engine
 from repro.ops.encode import encode, encoder_weights, in_patch_order
-from repro.ops.layout import Precision, Weight
+from repro.ops.layout import Weight
+from repro.settings import Precision
 
 Pictures = Callable[[], Tensor]  # loads bytes [N, side, side, 3]; equal ones are loaded once
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from repro.agents.parts import Part
 from repro.agents.shapes import require_shape
 from repro.ops.backend import Engine
-from repro.ops.layout import Precision
 from repro.ops.rows import match
+from repro.settings import Precision
 
 
 @dataclass(frozen=True)

@@ -39,22 +39,15 @@ def options(
 @with_training_options
 def run_all(
     options: TrainingOptions,
-    profile: Annotated[
-        str | None,
-        typer.Option(help="paper, compact or quick.", show_default="paper on a GPU, else compact"),
-    ] = None,
+    profile: Annotated[str, typer.Option(help="paper, compact or quick.")] = "compact",
     seeds: Annotated[
         int | None, typer.Option(min=1, help="How many seeds.", show_default="each study's")
     ] = None,
 ) -> None:
     """Train every study of a profile, and write its tables beside the papers'."""
-    from repro.cli.training import default_profile, train_and_report
     from repro.study.config import shipped_studies
-    from repro.study.grid import load_study
 
-    paths = shipped_studies(profile or default_profile(options))
-    overrides = [f"seeds={seeds}"] if seeds else []
-    train_and_report([load_study(path, overrides) for path in paths], options)
+    _train(shipped_studies(profile), [f"seeds={seeds}"] if seeds else [], options)
 
 
 @app.command("run")
@@ -68,10 +61,17 @@ def run(
     ] = None,
 ) -> None:
     """Train one study, and write its tables."""
-    from repro.cli.training import train_and_report
-    from repro.study.grid import load_study
+    _train([study], overrides or [], options)
 
-    train_and_report([load_study(study, overrides or [])], options)
+
+def _train(paths: list[Path], overrides: list[str], options: TrainingOptions) -> None:
+    from repro.study.draft import read_draft
+
+    drafts = [read_draft(path, overrides) for path in paths]  # before the slow imports
+    from repro.cli.training import train_and_report
+    from repro.study.grid import study_of
+
+    train_and_report([*map(study_of, drafts)], options)
 
 
 @app.command()

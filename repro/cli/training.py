@@ -17,12 +17,6 @@ from repro.study.grid import Study
 from repro.study.progress import duration, logged_lines
 
 
-def default_profile(options: TrainingOptions) -> str:
-    if options.executor == "slurm":
-        return "paper" if options.gpus else "compact"
-    return "paper" if choose_devices(options.device)[0].type == "cuda" else "compact"
-
-
 def train_and_report(studies: Sequence[Study], options: TrainingOptions) -> None:
     _refuse_unused(options)
     choose_devices(options.device)

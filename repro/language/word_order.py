@@ -12,9 +12,9 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.stats import entropy
 
 from repro.language.corpus import Integers
+from repro.language.information import entropy
 
 _DIRECTIONS, _MOST_STEPS, MOST_SEGMENTS = ("up", "down", "left", "right"), 3, 5
 _STEP, _DIRECTION, _NUMBER, _MARKER = 1, 5, 9, 12  # each kind's first symbol
@@ -99,7 +99,7 @@ def measures(utterances: Sequence[Sequence[int]], words: Integers, language: str
     shares = [by_first_mention[order] / total for order in itertools.permutations(range(segments))]
     split = sum(count for order, count in marked.items() if order[::2] != order[1::2])
     return {
-        "order_entropy": entropy(list(marked.values())) if marked else None,
+        "order_entropy": math.log(2) * entropy(np.array([*marked.values()])) if marked else None,
         "forward_share": shares[0],
         "markers_per_phrase": np.mean([*map(len, orders)]) / len(whole),
         "length": np.mean([*map(len, utterances)]),

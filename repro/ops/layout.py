@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from repro.ops.native import Backend
+from repro.settings import Precision
 
 Cell = Literal["lstm", "gru", "rnn"]
-Precision = Literal["float32", "bfloat16"]
 
 
 class Weight(NamedTuple):

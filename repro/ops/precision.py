@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from repro.ops.layout import Precision
+from repro.settings import Precision
 
 
 class _Rounded(torch.autograd.Function):

@@ -11,12 +11,13 @@ from repro.ops.cells import recurrent_weights
 from repro.ops.choose import choose
 from repro.ops.encode import encode, encoder_weights
 from repro.ops.episodes import Categories, sample_episodes
-from repro.ops.layout import Cell, Layout, Precision, Spec, Weight, affine_weights
+from repro.ops.layout import Cell, Layout, Spec, Weight, affine_weights
 from repro.ops.native import Backend, check_faults
 from repro.ops.rows import distinct, match
 from repro.ops.send import Relaxing, Sending, send, send_mixtures
 from repro.ops.uniform import uniform
 from repro.ops.update import Descent, update
+from repro.settings import Precision
 
 # Of a result's norm. Rounding gives about 1e-6, or in bfloat16 a few thousandths.
 _TOLERANCES: dict[Precision, float] = {"float32": 1e-3, "bfloat16": 3e-2}

@@ -6,18 +6,19 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from repro import locations
 from repro.errors import InputError, explain, naming
 from repro.files import path_from, read_text
-from repro.games.registry import GAMES
+from repro.games.registry import GAMES, BuiltIn
 from repro.records.record import RESERVED_COLUMNS, Value
-from repro.train import Game
-from repro.train.settings import BareSettings
-from repro.train.source import load_game
+from repro.settings import BareSettings
+
+if TYPE_CHECKING:
+    from repro.train import Game
 
 MAX_FILE_BYTES = 1_000_000
 
@@ -59,6 +60,7 @@ _OTHER_NAMES = {
 _ALIKE = 0.75  # by less, names share only a word such as "size"
 
 Profile = Literal["paper", "compact", "quick"]
+Named: TypeAlias = "BuiltIn | type[Game]"  # each has its `settings`
 Source = Path | Mapping[str, Any]  # a study file, or what one would hold
 
 
@@ -88,7 +90,7 @@ def place_of(source: Source) -> Path:
     return source if isinstance(source, Path) else Path("the study")
 
 
-def read_config(source: Source, overrides: Sequence[str] = ()) -> tuple[Config, type[Game]]:
+def read_config(source: Source, overrides: Sequence[str] = ()) -> tuple[Config, Named]:
     """`overrides` are KEY=VALUE. A list makes a setting an axis; one value narrows an axis."""
     path, data = place_of(source), _read(source) if isinstance(source, Path) else _plain(source)
     changes = dict(map(_parse_override, overrides))
@@ -158,7 +160,7 @@ def _shipped(name: str, profile: Profile | None) -> Path:
     return locations.bundled("configs") / f"{name}-{profile}.toml"
 
 
-def _game_of(config: Config, folder: Path) -> type[Game]:
+def _game_of(config: Config, folder: Path) -> Named:
     if config.game in GAMES:
         has_profiles = _shipped(config.game, "compact").exists()
         if has_profiles and config.profile is None:
@@ -174,6 +176,8 @@ def _game_of(config: Config, folder: Path) -> type[Game]:
         )
     if config.profile is not None:
         raise InputError("profile: your own game has none, so leave it out")
+    from repro.train.source import load_game
+
     return load_game(path_from(folder, file), name)
 
 
@@ -211,12 +215,13 @@ def _advice(key: str, known: Sequence[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"the keys are {', '.join(sorted(known))}"
 
 
-def _problems(config: Config, game: type[Game]) -> Iterator[str]:
+def _problems(config: Config, game: Named) -> Iterator[str]:
+    own = config.game.rpartition(":")[2]
     if not (isinstance(game.settings, type) and issubclass(game.settings, BareSettings)):
-        yield f"{game.__name__}.settings must be a subclass of repro.api.Settings"
+        yield f"{own}.settings must be a subclass of repro.api.Settings"
     fields = game.settings.model_fields
     for key in fields.keys() & {*Config.model_fields, *RESERVED_COLUMNS}:
-        yield f"{game.__name__} cannot have a setting named {key}: a study uses that name"
+        yield f"{own} cannot have a setting named {key}: a study uses that name"
     known = {name: f for name, f in fields.items() if not (f.exclude or f.frozen)}
     for key in [*config.settings, *config.varied]:
         if key in Config.model_fields:

@@ -2,26 +2,22 @@
 
 import itertools
 import logging
-import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from pydantic import ValidationError
-
-from repro.errors import InputError, explain, naming
-from repro.records.record import NO_PROFILE, Design, Value
-from repro.study.config import Config, Source, namesake_of, place_of, profile_of, read_config
+from repro.errors import InputError, naming
+from repro.games.registry import BuiltIn
+from repro.records.record import NO_PROFILE, Design
+from repro.settings import BareSettings
+from repro.study.config import Config, Source, namesake_of
+from repro.study.draft import Draft, cells_of, read_draft
 from repro.train import Game
 from repro.train.run import Run
-from repro.train.settings import BareSettings
 from repro.train.source import blaming_the_game
 
 log = logging.getLogger(__name__)
-
-MAX_RUNS = 100_000
 
 
 @dataclass(frozen=True)
@@ -54,14 +50,12 @@ class Study:
 
 
 def load_study(source: Source, overrides: Sequence[str] = ()) -> Study:
-    path, (config, game) = place_of(source), read_config(source, overrides)
-    typed = {text.partition("=")[0].strip() for text in overrides}
-    with naming(path):
-        profile, turns = profile_of(config), 1 + sum(map(len, config.in_turn.values()))
-        combinations = sum(math.prod(map(len, own.values())) for own, _ in _grids(config))
-        if config.seeds * turns * combinations > MAX_RUNS:
-            raise InputError(f"seeds and axes give more than the limit of {MAX_RUNS} runs")
-        cells, seeds = _cells(config, profile, game)
+    return study_of(read_draft(source, overrides))
+
+
+def study_of(draft: Draft) -> Study:
+    path, config, profile, named, typed, cells, seeds = draft
+    game = named.load() if isinstance(named, BuiltIn) else named
     with blaming_the_game():
         cells = list(game.resolve(cells, lambda name: Path() if name in typed else path.parent))
     with naming(path):
@@ -100,7 +94,7 @@ def _label(config: Config, profile: Config, game: type[Game], cells: Sequence[Ba
     # A user's own study may vary anything; a shipped one, only what it is known to vary.
     shipped = namesake_of(config)
     if shipped and shipped.cells:  # which may list any setting, so each must be one of its own
-        listed = _cells(shipped, profile, game)[0]
+        listed = cells_of(shipped, profile, game.settings)[0]
         known = {tuple(cell.model_dump(exclude={*shipped.axes}).values()) for cell in listed}
         asked = (tuple(cell.model_dump(exclude={*shipped.axes}).values()) for cell in cells)
         return config.profile if known.issuperset(asked) else f"{config.profile}-modified"
@@ -135,40 +129,3 @@ def _require_effects(
             log.warning(
                 "%s: an exclude matches no run, as %s is never %r.", config.name, key, rule[key]
             )
-
-
-def _grids(config: Config) -> list[tuple[dict[str, list[Any]], int]]:
-    """The values to combine, and for how many seeds."""
-    grids = []
-    for cell in config.cells or [{}]:
-        own = {key: x if isinstance(x, list) else [x] for key, x in cell.items() if key != "seeds"}
-        grids.append((own | config.axes, cell.get("seeds", config.seeds)))
-    return grids
-
-
-def _cells(
-    config: Config, profile: Config, game: type[Game]
-) -> tuple[list[BareSettings], list[int]]:
-    turns = [{}, *({key: v} for key, values in config.in_turn.items() for v in values)]
-    cells, seeds = [], []
-    for grid, count in _grids(config):
-        for values in itertools.product(*grid.values()):
-            cell = dict(zip(grid, values, strict=True))
-            if not any(rule.items() <= cell.items() for rule in config.exclude):
-                base = profile.settings | config.settings | cell
-                cells += [_validated(game, base | turn) for turn in turns]
-                seeds += [count] * len(turns)
-    if not cells:
-        raise InputError("exclude leaves no run")
-    return cells, seeds
-
-
-def _validated(game: type[Game], values: dict[str, Any]) -> BareSettings:
-    try:
-        cell = game.settings(**values)
-    except ValidationError as error:
-        raise InputError(explain(error)) from error
-    for name, value in cell:
-        if not isinstance(value, Value):
-            raise InputError(f"{name}: a setting is a number, a word or a boolean, not {value!r}")
-    return cell

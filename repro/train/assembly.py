@@ -1,6 +1,7 @@
 """Makes a game for a cohort: its run axis, its seeded start and its device."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,10 +10,10 @@ from torch.utils._pytree import tree_map_only
 from repro.agents import Draw, Layer, Part, Population, SlowCopy
 from repro.ops.backend import Engine
 from repro.ops.uniform import make_keys
+from repro.settings import BareSettings, per_run_names
 from repro.train.game import Game
 from repro.train.modules import RunAxis, ordinary_modules
 from repro.train.run import Run
-from repro.train.settings import BareSettings, for_cohort
 
 ABOUT = ".about"  # no module can have this name
 
@@ -111,7 +112,7 @@ def _construct(runs: Sequence[Run], engine: Engine) -> tuple[Game, Draw]:
     keys, seeds = keys_of(runs), [run.seed for run in runs]
     draw = Draw(keys, torch.tensor(0), seeds, engine.backend)
     torch.default_generator.manual_seed(int(keys[0, 0]) << 32 | int(keys[0, 1]))
-    game = runs[0].game(for_cohort([run.settings for run in runs]), draw)
+    game = runs[0].game(_for_cohort([run.settings for run in runs]), draw)
     return game, Draw(keys, torch.tensor(0), seeds, engine.backend)
 
 
@@ -131,3 +132,12 @@ def _move(game: Game, device: torch.device) -> None:
     for module in game.modules():
         for name in vars(module).keys() - vars(nn.Module()).keys():
             vars(module)[name] = moved(vars(module)[name])
+
+
+def _for_cohort(each: Sequence[BareSettings]) -> Any:
+    """The first run's settings, with every run's values of those that are `PerRun`."""
+    stacked: dict[str, object] = {}
+    for name in per_run_names(type(each[0])):
+        values = tuple(getattr(settings, name) for settings in each)
+        stacked[name] = values if isinstance(values[0], str) else torch.tensor(values)[:, None]
+    return each[0].model_copy(update=stacked)

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 from torch import Tensor
 
 from repro.agents import Draw, Message, Part
+from repro.settings import BareSettings, Settings
 from repro.train.optimisers import Adam, Optimiser
-from repro.train.settings import BareSettings, Settings
 
 
 class Evaluation(NamedTuple):

@@ -1,11 +1,14 @@
 import pytest
 
+from repro import locations
 from repro.errors import InputError
+from repro.games.registry import GAMES
 from repro.games.signaling.game import Signaling
 from repro.games.signaling.settings import SignalingSettings
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
 from repro.train.run import Run
+from tests.cli.test_commands import repro
 from tests.study.small import STUDY, write_study
 
 
@@ -115,3 +118,20 @@ def test_listed_cells_are_crossed_with_the_axes_and_may_have_fewer_seeds():
     for cell, message in ({"valus": 3}, "did you mean values"), ({"seeds": 0}, "has no run"):
         with pytest.raises(InputError, match=message):
             load_study(given | {"cells": [cell]})
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_a_built_in_game_has_the_name_and_settings_that_it_is_listed_with(name):
+    game = GAMES[name].load()
+    assert (game.built_in, game.settings) == (name, GAMES[name].settings)
+
+
+@pytest.mark.parametrize("mistake", ["epocs=3", "epochs=0", "seeds=many"])
+@pytest.mark.parametrize("study", ["signaling-quick", "objects/table", "word-order-quick"])
+def test_a_mistake_is_refused_before_torch_is_loaded(study, mistake):
+    path = locations.bundled("configs") / f"{study}.toml"
+    done = repro("run", path, "--set", mistake, PYTHONPROFILEIMPORTTIME="1")
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, mistake.partition("=")[0] in done.stderr) == (2, True)
+    assert "pydantic" in loaded
+    assert loaded.isdisjoint({"torch", "pandas", "matplotlib"})

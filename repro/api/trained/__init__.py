@@ -37,6 +37,11 @@ def load_agents(folder: str | Path, run_id: str, game: str | Path | None = None)
     if not path.exists():
         raise InputError(f"{path} is missing: a record holds no weights, so train the run again")
     with naming(f"run {run_id}"):
-        kind = GAMES.get(record.game) or game_named(record.game, as_path(game) if game else None)
+        built_in = GAMES.get(record.game)
+        kind = (
+            built_in.load()
+            if built_in
+            else game_named(record.game, as_path(game) if game else None)
+        )
     run = Run(kind, kind.settings.model_validate(record.settings), record.seed)
     return _LOADERS.get(record.game, rebuilt.agents_of)(run, load_tensors(path)).eval()

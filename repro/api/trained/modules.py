@@ -11,8 +11,8 @@ from repro.agents import Draw, Layer, Message, Part
 from repro.api.sampler import Messages
 from repro.errors import InputError
 from repro.ops.backend import Engine, choose_engine
-from repro.ops.layout import Precision
 from repro.ops.send import END, lengths_of
+from repro.settings import Precision
 
 
 class TrainedSender(nn.Module):

@@ -17,7 +17,7 @@ from repro.api.trained.modules import (
     restore,
 )
 from repro.errors import InputError
-from repro.games.colour import Listener, Speaker
+from repro.games.colour.game import Listener, Speaker
 from repro.language.word_order import SYMBOLS
 from repro.train.run import Run
 

@@ -7,9 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from repro.data.objects.objects import Objects, generated
-from repro.data.objects.prepared import load_objects
-from repro.data.objects.table import Reading
-from repro.train import PerRun, Settings
+from repro.settings import PerRun, Settings
 
 Cell = Literal["lstm", "gru", "rnn", "transformer"]
 OwnCell = Literal["", "lstm", "gru", "rnn", "transformer"]
@@ -105,6 +103,9 @@ class ObjectsSettings(Settings):
     def objects(self) -> Objects:
         if not self.data:
             return _generated(self.attributes, self.values, self.kept_objects)
+        from repro.data.objects.prepared import load_objects
+        from repro.data.objects.table import Reading
+
         how = Reading(self.categories, self.quantities, self.class_column, self.wants_classes)
         return load_objects(Path(self.data_path), self.data.rpartition("@")[2], how)
 

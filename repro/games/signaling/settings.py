@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-import torch
 from pydantic import Field, model_validator
 
-from repro.data.pictures import Collected, Rendered, Source, bytes_of
-from repro.data.split import Rule, Split, draw_split
-from repro.train import PerRun, Settings
+from repro.settings import PerRun, Settings
+
+if TYPE_CHECKING:
+    from repro.data.pictures import Source
+    from repro.data.split import Split
 
 DESIGN = ("pretraining", "frozen", "adversarial", "entropy", "confidence", "baseline")
 
@@ -35,20 +36,24 @@ class EncoderSettings(Settings):
     pictures: str = ""
     pictures_path: str = Field(default="", exclude=True)
     pictures_version: int = Field(default=1, frozen=True)  # loading a study sets it
-    split: Rule = "parity"
+    split: Literal["parity", "necessary", "none"] = "parity"
     distinct_target: bool = False
     hidden: int = Field(default=50, ge=1, le=800)
     batch_size: int = Field(default=128, ge=2, le=65_536)
     precision: Literal["float32", "bfloat16"] = "float32"
 
     @property
-    def source(self) -> Source:
+    def source(self) -> "Source":
+        from repro.data.pictures import Collected, Rendered
+
         if self.pictures:
             return Collected(self.pictures.rpartition("@")[2], Path(self.pictures_path))
         return Rendered(self.pictures_per_category, self.values)
 
     def with_few_pictures(self) -> tuple[dict[str, object], int]:
         """So that a plan renders next to none, and convolves few."""
+        from repro.data.pictures import bytes_of
+
         changes: dict[str, object] = {} if self.encoder == "compact" else {"batch_size": 32}
         if self.pictures or self.pictures_per_category <= _FEW:
             return changes, 0
@@ -56,7 +61,11 @@ class EncoderSettings(Settings):
         saved = bytes_of(self.source, self.resolution) + codes
         return changes | {"pictures_per_category": _FEW}, saved
 
-    def draw_split(self, seeds: Sequence[int], zipf: bool = False) -> Split:
+    def draw_split(self, seeds: Sequence[int], zipf: bool = False) -> "Split":
+        import torch
+
+        from repro.data.split import draw_split
+
         world, cpu = self.source.world, torch.device("cpu")
         return draw_split(list(seeds), world, cpu, self.split, zipf, self.distinct_target)
 

@@ -6,8 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from repro.language.codes import capacity
-from repro.train import PerRun, Settings
-from repro.train.settings import BareSettings
+from repro.settings import BareSettings, PerRun, Settings
 
 IMPATIENT, LAZY = ("impatient", "lazimpa"), ("lazy", "lazimpa")
 UNTRAINED_SIZES = 100, 250, 500

@@ -1,54 +1,24 @@
 """One network learns to speak and to understand a language of paths, and teaches it to the next."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn.functional import pad
 
 from repro.agents import Draw, Translator, Vectors
+from repro.games.word_order.settings import WordOrderSettings
 from repro.language import word_order
 from repro.language.corpus import without_end_marks
-from repro.language.word_order import FIXED_ORDERS, Language, has_dependencies
-from repro.train import Adam, Evaluation, Game, Need, PerRun, Settings
+from repro.language.word_order import FIXED_ORDERS
+from repro.train import Adam, Evaluation, Game, Need
 
 ROLES = "speaker", "listener"
 _LEARNED = 0.9
 _LEAST_CHANCE = 1e-3  # that a parent says what counts as valid for its child
 _SAMPLES = 10  # utterances for each path, in the final measures
-
-
-class WordOrderSettings(Settings):
-    language: Language = "forward"
-    markers: bool = True
-    segments: int = Field(default=5, ge=2, le=word_order.MOST_SEGMENTS)
-    generation: int = Field(default=0, ge=0, le=100)
-    hidden: int = Field(default=20, ge=1, le=800)
-    attention: bool = True
-    utterances: int = Field(default=20, ge=1, le=1000)
-    max_len: int = Field(default=30, ge=2, le=64)
-    evaluation_paths: int = Field(default=10_000, ge=1)
-    epochs: int = Field(default=200, ge=1, le=1_000_000)
-    steps_per_epoch: int = Field(default=2215, ge=1, le=1_000_000)
-    batch_size: int = Field(default=32, ge=1, le=4096)
-    learning_rate: PerRun[float] = Field(default=1e-3, gt=0, le=1e30)
-    patience: int = Field(default=5, ge=1)
-
-    @model_validator(mode="after")
-    def _can_be_spoken(self) -> Self:
-        if not self.markers and self.language not in FIXED_ORDERS:
-            raise ValueError(f"the {self.language} language needs its markers")
-        if self.max_len < (
-            needed := 13 if has_dependencies(self.language) else 3 * self.segments + 1
-        ):
-            raise ValueError(f"max_len must be at least {needed}, to say the longest path")
-        return self
-
-    def unused(self) -> dict[str, str]:
-        return {"segments": self.language} if has_dependencies(self.language) else {}
 
 
 class WordOrder(Game):

@@ -1,13 +1,12 @@
-"""A game's settings."""
+"""A game's settings. They load no torch, so that a mistake in them is refused at once."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-import torch
 from pydantic import BaseModel, ConfigDict, Field
 
-from repro.ops.layout import Precision
+Precision = Literal["float32", "bfloat16"]
 
 T = TypeVar("T")
 _PER_RUN = "per run"
@@ -24,7 +23,7 @@ class BareSettings(BaseModel):
 
     def cohort_key(self) -> Hashable:
         """Runs with equal keys can be trained as one cohort."""
-        return tuple(self.model_dump(exclude=_per_run_names(type(self))).values())
+        return tuple(self.model_dump(exclude=per_run_names(type(self))).values())
 
     def unused(self) -> dict[str, str]:
         """The settings that can change nothing here, each with the cause."""
@@ -39,15 +38,6 @@ class Settings(BareSettings):
     precision: Precision = "bfloat16"
 
 
-def for_cohort(each: Sequence[BareSettings]) -> Any:
-    """The first run's settings, with every run's values of those that are `PerRun`."""
-    stacked: dict[str, object] = {}
-    for name in _per_run_names(type(each[0])):
-        values = tuple(getattr(settings, name) for settings in each)
-        stacked[name] = values if isinstance(values[0], str) else torch.tensor(values)[:, None]
-    return each[0].model_copy(update=stacked)
-
-
 @cache
-def _per_run_names(kind: type[BareSettings]) -> set[str]:
+def per_run_names(kind: type[BareSettings]) -> set[str]:
     return {name for name, field in kind.model_fields.items() if _PER_RUN in field.metadata}

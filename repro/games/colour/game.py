@@ -2,37 +2,19 @@
 
 import itertools
 import math
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, softplus
 
 from repro.agents import Baseline, Choose, Draw, Layer, Linear, Part, Vectors, Weight
+from repro.games.colour.settings import ColourSettings
 from repro.language.colour import chips, naming
-from repro.train import Evaluation, Game, PerRun, Settings
+from repro.train import Evaluation, Game
 
 SAMPLES = 25  # words for each chip, from which its naming is estimated
-
-
-class ColourSettings(Settings):
-    # Past 82, some chips have no distractor.
-    percentile: PerRun[int] = Field(default=50, ge=0, le=82)
-    channel: Literal["gumbel", "reinforce"] = "gumbel"
-    temperature: PerRun[float] = Field(default=1.0, ge=1e-3, le=1e3)
-    entropy: PerRun[float] = Field(default=0.05, ge=0, le=1e30)
-    alphabet: int = Field(default=1024, ge=2, le=4096)
-    hidden: int = Field(default=1000, ge=1, le=4096)
-    embedding: int = Field(default=5, ge=1, le=1024)
-    epochs: int = Field(default=2000, ge=1, le=1_000_000)
-    steps_per_epoch: int = Field(default=100, ge=1, le=1_000_000)
-    learning_rate: PerRun[float] = Field(default=1e-3, gt=0, le=1e30)
-    patience: int = Field(default=100, ge=1)
-
-    def unused(self) -> dict[str, str]:
-        return {"entropy" if self.channel == "gumbel" else "temperature": f"{self.channel}"}
 
 
 class Speaker(Part):
