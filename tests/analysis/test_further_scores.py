@@ -116,7 +116,9 @@ def test_bootstrap_intervals_cover_the_whole_languages_scores():
     rng, names = np.random.default_rng(0), ["mean_length", "topsim", "cbm"]
     meanings = rng.integers(4, size=(3000, 3))
     symbols = np.where(
-        rng.random((3000, 3)) < 0.8, meanings + 1 + 4 * np.arange(3), rng.integers(13, size=(3000, 3))
+        rng.random((3000, 3)) < 0.8,
+        meanings + 1 + 4 * np.arange(3),
+        rng.integers(13, size=(3000, 3)),
     )
     whole, covered, widths = score(symbols, meanings, end_mark=0, only=names), [], []
     for rows in np.arange(3000).reshape(30, 100):

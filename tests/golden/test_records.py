@@ -27,7 +27,9 @@ def test_every_record_is_a_whole_run_of_a_shipped_study_and_none_is_skipped(fold
             assert type(settings)(**record.settings) == settings
             assert record.seed == planned[record.id].seed
             for history in record.outcome.epochs.values():
-                assert record.outcome.failed or len(history) == settings.epochs
+                may_stop = store.folder.name.startswith("compositionality")  # once it has converged
+                is_stopped = may_stop and record.outcome.metrics["accuracy"] > 0.999
+                assert record.outcome.failed or is_stopped or len(history) == settings.epochs
         # Seeds are taken in order, so none can have been picked.
         present = {(planned[record.id].settings, record.seed) for record in records}
         first = runs[0].seed
