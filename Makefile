@@ -5,7 +5,7 @@ NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '
 
 SYSTEM_TESTS := container-test install-test sanitizer-test slurm-test
 
-.PHONY: repro test lint format cuda-compile gpu-check install $(SYSTEM_TESTS)
+.PHONY: repro test lint format docs cuda-compile gpu-check install $(SYSTEM_TESTS)
 
 repro: $(INSTALLED)
 	$(BIN)/repro all --profile quick
@@ -24,6 +24,9 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	@$(BIN)/clang-format -i $(NATIVE_SOURCES)
+
+docs: $(INSTALLED)
+	$(BIN)/python -m tools.docs
 
 $(SYSTEM_TESTS): %-test: $(INSTALLED)
 	$(BIN)/pytest tests/system/test_$*.py

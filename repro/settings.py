@@ -32,10 +32,13 @@ class BareSettings(BaseModel):
 
 class Settings(BareSettings):
     epochs: int = Field(default=20, ge=1, le=1_000_000)
+    """Each ends with `evaluate`."""
     steps_per_epoch: int = Field(default=200, ge=1, le=1_000_000)
     batch_size: int = Field(default=128, ge=1, le=1 << 20)
     learning_rate: PerRun[float] = Field(default=3e-3, gt=0, le=1e30)
+    """It is `PerRun`."""
     precision: Precision = "bfloat16"
+    """Or `float32`. See [precision](performance.md#precision)."""
 
 
 @cache

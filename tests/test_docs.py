@@ -1,19 +1,17 @@
-import json
 import re
 
 import pytest
 import torch
 
-from repro.api import Settings, analyze
+from repro.api import analyze
 from repro.data.scene_file import read_scenes
-from repro.games.colour.settings import ColourSettings
-from repro.games.objects.settings import ObjectsSettings
-from repro.games.signaling.settings import SignalingSettings
-from repro.games.word_order.settings import WordOrderSettings
-from repro.games.zipf.settings import UntrainedSettings, ZipfSettings
+from repro.games.registry import GAMES
+from repro.games.zipf.settings import Channel
 from repro.study.grid import load_study
 from tests.data.test_collection import write_pictures
 from tests.train.guide import DOCS, blocks
+from tools import docs
+from tools.settings_tables import kind_of
 
 
 def example(page, language, path):
@@ -42,25 +40,19 @@ def test_the_python_examples_run(engine, tmp_path, monkeypatch):
     assert len(names["runs"]) == 2
 
 
-@pytest.mark.parametrize(
-    ("pages", "kinds"),
-    [
-        (["studies.md", "conventions.md"], [SignalingSettings]),
-        (["zipf.md"], [ZipfSettings, UntrainedSettings]),
-        (["games.md"], [Settings]),
-        (["colour.md"], [ColourSettings]),
-        (["word-order.md"], [WordOrderSettings]),
-        (["objects.md"], [ObjectsSettings]),
-    ],
-)
-def test_every_setting_is_documented_with_its_default(pages, kinds):
-    """Defaults are part of runs' ids, so this also makes a change to one deliberate."""
-    text = "".join((DOCS / page).read_text() for page in pages)
-    rows = re.findall(r'^\| `(\w+)` \| `([\d.]+|".*?"|true|false)` \|', text, re.MULTILINE)
-    documented = {name: json.loads(value) for name, value in rows}
-    assert documented == {
-        key: value for kind in kinds for key, value in kind().model_dump().items()
-    }
+@pytest.mark.parametrize("page", docs.PAGES, ids=lambda page: page.name)
+def test_its_tables_are_those_of_the_code_and_of_the_records(page):
+    """`make docs` writes them. Defaults are part of runs' ids, so never change one."""
+    assert page.read_text() == docs.filled(page.read_text())
+
+
+def test_every_setting_is_documented():
+    blocks = (found for page in docs.PAGES for found in docs.BLOCK.findall(page.read_text()))
+    tables = [words.split() for kind, words in blocks if kind == "settings"]
+    listed = {(kind_of(game), name) for game, *names in tables for name in names}
+    listed |= {(kind_of("zipf-untrained"), name) for name in Channel.model_fields}
+    kinds = map(kind_of, ["any", *GAMES])
+    assert listed == {(kind, name) for kind in kinds for name in kind().model_dump()}
 
 
 def test_every_link_leads_somewhere():

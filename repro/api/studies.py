@@ -9,8 +9,10 @@ import pandas as pd
 from repro.errors import InputError
 from repro.files import as_path
 from repro.records.store import Store, stores_in
-from repro.report.build import records_in, section_of, write_report
+from repro.report.build import records_in, write_report
+from repro.report.earlier import with_todays_measures
 from repro.report.history import history_of
+from repro.report.registry import results_of
 from repro.study.assignment import Assignment
 from repro.study.grid import load_study
 
@@ -44,7 +46,7 @@ def run_study(
 def load_runs(folder: str | Path) -> pd.DataFrame:
     """One row for each record in a study's folder: the table of its `runs.csv`."""
     store = _store_in(folder)
-    return _with_booleans(section_of(store.folder.name, [store]).findings.runs)
+    return _with_booleans(results_of(with_todays_measures(records_in([store]))).runs)
 
 
 def load_history(folder: str | Path) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
@@ -16,15 +15,23 @@ from repro.records.lengths import current
 from repro.records.record import NO_PROFILE, Record
 from repro.records.roster import varies_epochs
 from repro.records.store import Store, difference, require_one_profile, stores_in
+from repro.report import overview
 from repro.report.earlier import with_todays_measures
-from repro.report.findings import Findings, counted
+from repro.report.findings import Chart, Section, counted
 from repro.report.history import history_of, scores_by_epoch
 from repro.report.pages import render_page
+from repro.report.panels import STYLE
 from repro.report.registry import findings_of
 from repro.report.results import Survey
 from repro.spreadsheet import csv_of
 
 _COMPARISON_COLUMNS = ["table", "row", "metric", "reported", "ours", "low", "high", "n", "verdict"]
+# Without dates, the same records give the same files.
+_FORMATS: dict[str, dict[str, None]] = {
+    "png": {},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+}
 # Every name that a report may write. A user's own files beside them are left alone.
 _OWN_FILE = re.compile(
     r"comparison\.csv"
@@ -33,21 +40,11 @@ _OWN_FILE = re.compile(
     r"|languages|compo-[a-z]+(-2)?)\.(md|tex|csv)"
     r"|figures/(ours-against-paper|learning-curves|figure-2|symbols|length-by-rank|training"
     r"|informative|distances|cross-play|unigrams|bigrams|plane|need|channels|chip-maps"
-    r"|lineages|orders|generalisation|transmission)\.png"
+    r"|lineages|orders|generalisation|transmission)\.(png|pdf|svg|txt)"
 )
 
 
-@dataclass(frozen=True)
-class Section:
-    study: str
-    profile: str
-    source: str  # what stands behind every table
-    hardware: list[str]
-    findings: Findings
-    history: pd.DataFrame | None  # if any run has scores by epoch
-
-
-@matplotlib.rc_context({"text.parse_math": False})  # a dollar sign in a label is only that
+@matplotlib.rc_context(STYLE)
 def write_report(folders: Sequence[Path], out: Path, wcs: Path | None = None) -> list[Section]:
     survey = read_survey(wcs) if wcs else None
     studies: dict[str, list[Store]] = {}
@@ -57,11 +54,22 @@ def write_report(folders: Sequence[Path], out: Path, wcs: Path | None = None) ->
         for store in stores:
             studies.setdefault(store.folder.resolve().name, []).append(store)
     sections = [section_of(*study, survey) for study in sorted(studies.items())]
+    sections.sort(key=overview.place_of)
     require_one_profile({section.study: section.profile for section in sections})
     pictures = {
         section.study: _write_study(section, folder_of(section.study, out)) for section in sections
     }
-    html = render_page("report/report.html.jinja", sections=sections, pictures=pictures)
+    accounts = overview.accounts_of(sections)
+    html = render_page(
+        "report/report.html.jinja",
+        sections=sections,
+        pictures=pictures,
+        accounts=accounts,
+        overview=overview.overview_table(accounts),
+        caveats=overview.caveats(sections),
+        method=overview.METHOD,
+        misses_table=overview.misses_table,
+    )
     write_text(out / "report.html", html)
     return sections
 
@@ -88,9 +96,14 @@ def section_of(study: str, stores: Sequence[Store], survey: Survey | None = None
     basis = first.game if first.profile == NO_PROFILE else f"{first.profile} profile"
     return Section(
         study=study,
+        game=first.game,
         profile=first.profile,
         source=f"{basis}, {counted(len(records), 'run')}, {seeds}",
         hardware=sorted({f"{r.provenance.device}, {r.provenance.backend} ops" for r in records}),
+        settings={
+            name: sorted({r.settings.get(name, value) for r in records})
+            for name, value in first.settings.items()
+        },
         findings=findings_of(with_todays_measures(records), survey),
         history=history_of(records) if any(map(scores_by_epoch, records)) else None,
     )
@@ -115,10 +128,10 @@ def _write_study(section: Section, folder: Path) -> dict[str, bytes]:
         files[f"tables/{table.name}.csv"] = table.csv(section.profile)
     pictures = {}
     for chart in findings.charts:
-        chart.figure.suptitle(section.source, fontsize="medium")
-        png = io.BytesIO()
-        chart.figure.savefig(png, format="png", dpi=150)
-        files[f"figures/{chart.name}.png"] = pictures[chart.name] = png.getvalue()
+        drawn = _drawn(chart)
+        files |= {f"figures/{chart.name}.{kind}": content for kind, content in drawn.items()}
+        files[f"figures/{chart.name}.txt"] = f"{chart.caption} ({section.source})\n"
+        pictures[chart.name] = drawn["png"]
 
     for name, content in files.items():
         with atomic_write(folder / name) as file:
@@ -127,3 +140,13 @@ def _write_study(section: Section, folder: Path) -> dict[str, bytes]:
         if (name := path.relative_to(folder).as_posix()) not in files and _OWN_FILE.fullmatch(name):
             path.unlink(missing_ok=True)  # it is of records that have gone
     return pictures
+
+
+def _drawn(chart: Chart) -> dict[str, bytes]:
+    found = {}
+    for kind, metadata in _FORMATS.items():
+        file = io.BytesIO()
+        chart.figure.savefig(file, format=kind, dpi=150, metadata=metadata)
+        chart.figure.set_layout_engine(None)  # it is laid out now, which is half the work
+        found[kind] = file.getvalue()
+    return found

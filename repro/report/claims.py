@@ -1,9 +1,7 @@
 """A paper's claims, each as effects with intervals. docs/results.md gives the method."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -14,48 +12,44 @@ from repro.report.results import Results, select
 from repro.report.runs import converged_values, mean_over, only_converged
 from repro.report.statistics import Estimate
 from repro.report.tables import Table
-from repro.report.verdicts import JUDGED_PROFILES, ClaimVerdict, judge_claim, of_all_parts
-
-
-class Part(NamedTuple):
-    effect: str
-    estimate: Estimate
-    claimed: tuple[float, float]
-
-
-class Claim(NamedTuple):
-    number: int
-    text: str
-    parts: list[Part]
+from repro.report.verdicts import JUDGED_PROFILES, Claim, Part
 
 
 def papers_claims(results: Results) -> Iterator[Item]:
-    verdicts, effects = claim_tables(claims_of(results), results.profile)
-    yield from (verdicts, effects)
-    if (line := results.layout.claims_line) and results.profile in JUDGED_PROFILES:
-        supported = (verdicts.frame["verdict"] == "supported").sum()
-        yield Headline(line.format(supported=supported, claims=len(verdicts.frame)))
+    claims = claims_of(results)
+    yield from claims
+    yield from claim_tables(claims)
+    if results.profile in JUDGED_PROFILES:
+        supported = sum(claim.verdict == "supported" for claim in claims)
+        yield Headline(f"Claims supported: {supported} of the {len(claims)} that it tests.")
 
 
 def claims_of(results: Results) -> list[Claim]:
     return [
         Claim(
-            own.number, own.text, [part for test in own.effects for part in _parts(results, test)]
+            own.number,
+            own.text,
+            [
+                Part(effect, found, test.claimed, results.profile)
+                for test in own.effects
+                for effect, found in _effects(results, test)
+            ],
+            own.cause if results.profile == "compact" else "",
         )
         for own in results.paper.claims
         if (own.study or results.records[0].game) == results.study
     ]
 
 
-def claim_tables(claims: Sequence[Claim], profile: str) -> list[Table]:
+def claim_tables(claims: Sequence[Claim]) -> list[Table]:
     verdicts, effects = [], []
-    for number, text, parts in claims:
-        judged: list[ClaimVerdict] = [judge_claim(p.estimate, p.claimed, profile) for p in parts]
-        held = "" if "not judged" in judged else f"{judged.count('supported')} of {len(parts)}"
-        verdicts.append((number, text, of_all_parts(judged or ["inconclusive"]), held))
+    for claim in claims:
+        supported = sum(part.verdict == "supported" for part in claim.parts)
+        held = "" if claim.verdict == "not judged" else f"{supported} of {len(claim.parts)}"
+        verdicts.append((claim.number, claim.text, claim.verdict, held))
         effects += [
-            (number, p.effect, _range(*p.claimed), *p.estimate[1:4], p.estimate.n, verdict)
-            for p, verdict in zip(parts, judged, strict=True)
+            (claim.number, p.effect, p.range, *p.estimate[1:4], p.estimate.n, p.verdict)
+            for p in claim.parts
         ]
     about = ["claim", "statement", "verdict", "effects supported"]
     columns = ["claim", "effect", "claimed", "ours", "low", "high", "n", "verdict"]
@@ -67,39 +61,41 @@ def claim_tables(claims: Sequence[Claim], profile: str) -> list[Table]:
     ]
 
 
-def _parts(results: Results, test: Test) -> Iterator[Part]:
+def _effects(results: Results, test: Test) -> Iterator[tuple[str, Estimate]]:
     is_left_out = test.among == results.paper.left_out and test.among
     runs = select(results.runs if is_left_out else results.tabulated, results.group(test.among))
-    among = f", among {test.among}" if test.among else ""
+    say = results.paper.spelled
+    among = f", among runs with {say(test.among)}" if test.among else ""
     match test:
         case Level(level=metric, over=None):
-            yield Part(metric + among, results.estimate(runs, metric), test.claimed)
+            yield say(metric) + among, results.estimate(runs, metric)
         case Level(level=metric, over=str(unit)):
             found = mean_over(runs, converged_values(runs, metric) / converged_values(runs, unit))
-            yield Part(f"{metric} over {unit}{among}", found, test.claimed)
+            yield f"{say(metric)} over {say(unit)}{among}", found
         case Gap(gap=(first, second)):
             found = mean_over(runs, converged_values(runs, first) - converged_values(runs, second))
-            yield Part(f"{first} less {second}{among}", found, test.claimed)
+            yield f"{say(first)} minus {say(second)}{among}", found
         case Correlation(correlation=(first, second)):
             pair = converged_values(runs, first), converged_values(runs, second)
             found = statistics.rank_correlation(*pair, only_converged(runs)["seed"])
-            yield Part(f"rho of {first} with {second}{among}", found, test.claimed)
+            yield f"rho of {say(first)} with {say(second)}{among}", found
         case Share():
             good = only_converged(runs)
             is_in = good.index.isin(select(good, results.group(test.share)).index)
-            found = statistics.ratio(is_in, good[test.unit])
-            yield Part(f"share with {test.share}{among}", found, test.claimed)
+            yield (
+                f"the share with {say(test.share)}{among}",
+                statistics.ratio(is_in, good[test.unit]),
+            )
         case Difference():
             for first, second in product(_groups(runs, test.of), _groups(runs, test.less)):
                 if first != second:
-                    found = _difference(results, runs, test, first, second)
-                    yield Part(
-                        f"{test.difference}: {first} less {second}{among}", found, test.claimed
+                    effect = (
+                        f"{say(test.difference)} with {say(first)}, minus that with {say(second)}"
                     )
+                    yield effect + among, _difference(results, runs, test, first, second)
         case Contrast():
-            (more,), (less,) = (_parts(results, side) for side in test.contrast)
-            found = statistics.difference(more.estimate, less.estimate)
-            yield Part(f"({more.effect}) less ({less.effect})", found, test.claimed)
+            (more,), (less,) = (_effects(results, side) for side in test.contrast)
+            yield f"({more[0]}) minus ({less[0]})", statistics.difference(more[1], less[1])
 
 
 def _groups(runs: pd.DataFrame, written: str | list[str]) -> list[str]:
@@ -123,9 +119,3 @@ def _difference(results: Results, runs: pd.DataFrame, test: Difference, *words: 
     )
     gaps = first - second
     return statistics.mean(gaps, gaps.index.get_level_values("seed"))
-
-
-def _range(low: float, high: float) -> str:
-    if math.isinf(low):
-        return f"under {high:g}"
-    return f"over {low:g}" if math.isinf(high) else f"{low:g} to {high:g}"

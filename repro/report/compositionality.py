@@ -11,7 +11,7 @@ from repro import locations
 from repro.records.record import Record
 from repro.report import statistics
 from repro.report.findings import Chart, Headline, Item
-from repro.report.panels import add_legend, panels
+from repro.report.panels import GREY, add_legend, panels
 from repro.report.results import Results, select
 from repro.report.runs import converged_values, mean_over, only_converged
 from repro.report.statistics import Estimate
@@ -117,7 +117,7 @@ def compositionality(results: Results) -> Iterator[Item]:
     largest = good[good["setting"] == results.runs["setting"].mode()[0]]
     figure, grid = panels(2)
     own = select(largest, {"part": "grid"})
-    grid[0].scatter(own["posdis"], own["held_out_accuracy"], s=12, color="#566070")
+    grid[0].scatter(own["posdis"], own["held_out_accuracy"], s=12, color=GREY)
     for (part, runs), marker in zip(
         largest[largest["teacher_accuracy"] > 0.8].groupby("part"), "o^sv", strict=False
     ):
@@ -144,7 +144,7 @@ def reported_values(results: Results) -> Iterator[Item]:
                 else "not judged"
             )
             where = line["table"], number, f"{line['code']} ({line['source']})", line["metric"]
-            comparisons.append(Comparison(*where, line["value"], ours, verdict))
+            comparisons.append(Comparison(*where, line["value"], ours, verdict, line["tolerance"]))
     yield from comparisons
     if results.profile == "paper":
         yield Headline(

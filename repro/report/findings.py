@@ -7,8 +7,9 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
+from repro.records.record import Value
 from repro.report.tables import Table
-from repro.report.verdicts import Comparison
+from repro.report.verdicts import Claim, Comparison
 
 
 class Chart(NamedTuple):
@@ -38,7 +39,7 @@ class Headline(NamedTuple):
     leads: bool = False  # it goes before the count of runs
 
 
-Item = Table | Chart | Gallery | Comparison | Note | Headline
+Item = Table | Chart | Gallery | Claim | Comparison | Note | Headline
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,23 @@ class Findings:
     headline: str
     notes: list[str]
     runs: pd.DataFrame
+    claims: list[Claim]
     comparisons: list[Comparison]
     tables: list[Table]
     charts: list[Chart]
     galleries: Sequence[Gallery] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    study: str
+    game: str
+    profile: str
+    source: str  # what stands behind every table
+    hardware: list[str]
+    settings: dict[str, list[Value]]  # the values that each takes, in order
+    findings: Findings
+    history: pd.DataFrame | None  # if any run has scores by epoch
 
 
 def counted(count: int, noun: str) -> str:

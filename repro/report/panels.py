@@ -1,10 +1,31 @@
-"""A figure as a grid of panels."""
+"""A figure as a grid of panels, and the look that all figures share."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
+import pandas as pd
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from repro.report.statistics import curve_band
+
+# Okabe and Ito's, which the colour-blind can tell apart; without their yellow, which is faint.
+COLOURS = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000", "#999999"
+BLUE, ORANGE, _, RED = COLOURS[:4]
+GREY = "#566070"
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a dollar sign in a label is only that
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"]) * cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.fonttype": "none",
+    "svg.hashsalt": "repro",
+}
+BANDS = "Bands are 95% intervals over seeds."
 
 _ACROSS = 3
 
@@ -18,9 +39,17 @@ def panels(count: int, across: int = _ACROSS, height: float = 0) -> tuple[Figure
     return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 
 
-def add_legend(grid: Sequence[Axes]) -> None:
+def add_legend(grid: Sequence[Axes], place: Any = "outside right center") -> None:
     entries = {n: h for p in grid for h, n in zip(*p.get_legend_handles_labels(), strict=True)}
     if entries:
+        across = 1 if "right" in place else len(entries)
         grid[0].figure.legend(
-            entries.values(), entries, loc="outside right center", frameon=False, fontsize="small"
+            entries.values(), entries, loc=place, ncols=across, frameon=False, fontsize="small"
         )
+
+
+def plot_mean(panel: Axes, curves: pd.DataFrame, seeds: Sequence[int], **style: Any) -> None:
+    """`curves` has a column for each run."""
+    (line,) = panel.plot(curves.index, curves.mean(axis=1), **style)
+    low, high = curve_band(curves, seeds)
+    panel.fill_between(curves.index, low, high, color=line.get_color(), alpha=0.15, linewidth=0)

@@ -1,6 +1,7 @@
 """What paper_tables/GAME.toml says of how a game's studies are reported."""
 
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import cache
@@ -67,6 +68,35 @@ class Claim(_Data):
     text: str
     effects: list[Test]
     study: str | None = None  # by default, the one named after the game
+    cause: str = ""  # what keeps the compact profile from supporting it
+
+
+class Cause(_Data):
+    """What we know of why these metrics miss, under this profile and these settings."""
+
+    metrics: list[str]
+    text: str
+    profile: str = "compact"
+    settings: dict[str, Value] = {}
+
+
+class Source(_Data):
+    """One paper. A game may be that of several."""
+
+    order: int
+    name: str
+    authors: str
+    title: str
+    read: str = ""  # how much of it we have seen
+    ran: str
+    ours: str  # with {settings}
+    studies: list[str]  # the main one first
+    claims: list[int] = []  # by default, all the game's
+    tables: list[str] = []
+
+    @property
+    def citation(self) -> str:
+        return f"{self.authors}, {self.title}."
 
 
 class Success(_Data):
@@ -99,13 +129,12 @@ class Layout(_Data):
     settings: dict[str, Value] = {}
     cells: int = 0  # in the whole design
     notes: list[str] = []
-    claims_line: str = ""
 
 
 class Paper(_Data):
     """The defaults are those of a game with no paper."""
 
-    citation: str = ""
+    sources: list[Source] = []
     trains: bool = True
     design: list[str] = []  # settings that runs.csv always has
     derived: str | None = None  # names the code that adds columns to it
@@ -121,13 +150,30 @@ class Paper(_Data):
     notes: list[str] = []
     layouts: list[Layout] = [Layout(show=["summary", "effects", "curves", "cross-play", "lexicon"])]
     claims: list[Claim] = []
+    causes: list[Cause] = []
+    words: dict[str, str] = {}  # for groups and metrics, as a reader should see them
+
+    def spelled(self, notation: str) -> str:
+        """
+        >>> Paper(words={"+A": "adversaries", "ce": "c.e."}).spelled("+A ce>0.5 n=max")
+        'adversaries, c.e. over 0.5 and n at its largest'
+        """
+        *others, last = map(self._spelled, notation.split())
+        return f"{', '.join(others)} and {last}" if others else last
+
+    def _spelled(self, word: str) -> str:
+        if word in self.words or not (rule := re.fullmatch(r"(\w+)([=<>])(.*)", word)):
+            return self.words.get(word, word)
+        name, sign, value = rule.groups()
+        how = {"=": "=", "<": "under", ">": "over"}[sign] + f" {value}"
+        return f"{self.words.get(name, name)} {'at its largest' if value == 'max' else how}"
 
 
 def paper_of(game: str) -> Paper:
-    return _papers().get(game, Paper())
+    return papers().get(game, Paper())
 
 
 @cache
-def _papers() -> dict[str, Paper]:
+def papers() -> dict[str, Paper]:
     paths = locations.bundled("paper_tables").glob("*.toml")
     return {p.stem: Paper.model_validate(tomllib.loads(p.read_text("utf-8"))) for p in paths}

@@ -17,13 +17,14 @@ from repro.report import (
     values,
     word_order,
 )
+from repro.report.agreement import agreement
 from repro.report.colour.tables import colour, with_efficiency
 from repro.report.findings import Chart, Findings, Gallery, Headline, Item, Note
 from repro.report.paper import paper_of
 from repro.report.results import Results, Survey
 from repro.report.runs import outcomes_line, table_of
 from repro.report.tables import Table
-from repro.report.verdicts import Comparison
+from repro.report.verdicts import Claim, Comparison
 from repro.report.zipf import pieces, runs, untrained
 
 PIECES: dict[str, Callable[[Results], Iterable[Item]]] = {
@@ -75,12 +76,28 @@ def findings_of(records: Sequence[Record], survey: Survey | None = None) -> Find
         *(h.text for h in lines if not h.leads),
     ]
     notes = [*paper.notes, *layout.notes, *(item.text for item in items if isinstance(item, Note))]
+    comparisons = [_explained(item, results) for item in items if isinstance(item, Comparison)]
     return Findings(
         headline=" ".join(headline),
-        notes=notes + [f"The game is that of {paper.citation}"] * bool(paper.citation),
+        notes=notes + [f"The game is that of {source.citation}" for source in paper.sources],
         runs=results.runs,
-        comparisons=[item for item in items if isinstance(item, Comparison)],
+        claims=[item for item in items if isinstance(item, Claim)],
+        comparisons=comparisons,
         tables=[item for item in items if isinstance(item, Table)],
-        charts=[item for item in items if isinstance(item, Chart)],
+        charts=[*agreement(comparisons), *(item for item in items if isinstance(item, Chart))],
         galleries=[item for item in items if isinstance(item, Gallery)],
     )
+
+
+def _explained(found: Comparison, results: Results) -> Comparison:
+    if found.ours.value is None:
+        return found._replace(cause="No run of that setup is here, or too few converged.")
+    settings = results.records[0].settings
+    known = (
+        cause.text
+        for cause in results.paper.causes
+        if cause.profile == results.profile
+        and found.metric in cause.metrics
+        and all(settings.get(name, value) == value for name, value in cause.settings.items())
+    )
+    return found._replace(cause=next(known, "The cause is not known."))

@@ -82,9 +82,11 @@ class Results:
         return found
 
     def label(self, group: Group) -> str:
-        """In the paper's notation. The brackets also keep a spreadsheet from seeing a formula."""
-        words = [word for word, own in self.paper.groups.items() if own.items() <= group.items()]
-        return f"<{' '.join(words)}>" if words else "all"
+        return self.paper.spelled(words) if (words := self.notation(group)) else "all runs"
+
+    def notation(self, group: Group) -> str:
+        """The paper's."""
+        return " ".join(w for w, own in self.paper.groups.items() if own.items() <= group.items())
 
     def estimate(self, runs: pd.DataFrame, metric: str) -> Estimate:
         if metric == "cvg":

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 PERMUTATIONS = 100_000
 
@@ -31,6 +32,14 @@ class Estimate(NamedTuple):
     without: Mapping[object, float] = {}  # the value without each seed
     is_ratio: bool = False
     is_all_or_none: bool = False  # a ratio, in which each seed's runs all went one way
+    p_of_zero: float | None = None  # two-sided, by the test that gave the interval
+
+    def with_interval(self) -> str:
+        if self.value is None:
+            return "no runs"
+        has_interval = self.low is not None and self.high is not None
+        ends = f"{self.low:.3f} to {self.high:.3f}" if has_interval else "no interval"
+        return f"{self.value:.3f} ({ends})"
 
 
 def mean(values: ArrayLike, seeds: ArrayLike) -> Estimate:
@@ -47,7 +56,7 @@ def mean(values: ArrayLike, seeds: ArrayLike) -> Estimate:
     without = (totals.sum() - totals) / (n - counts)
     found = _jackknifed(n, float(totals.sum() / n), without.to_dict(), len(counts))
     is_tied = np.ptp(totals / counts) <= _ROUNDING and len(counts) < _FEWEST_TIED
-    return found._replace(low=None, high=None) if is_tied else found
+    return found._replace(low=None, high=None, p_of_zero=None) if is_tied else found
 
 
 def mean_of_independent(values: ArrayLike) -> Estimate:
@@ -70,7 +79,7 @@ def ratio(succeeded: ArrayLike, seeds: ArrayLike) -> Estimate:
     high = float(stats.beta.isf(_TAIL, wins + 1, losses)) if losses else 1.0
     shares = _defined(succeeded, seeds).groupby(level=0).mean()
     is_all_or_none = bool(shares.isin([0, 1]).all())
-    return found._replace(low=low, high=high, is_ratio=True, is_all_or_none=is_all_or_none)
+    return Estimate(found.n, found.value, low, high, None, found.without, True, is_all_or_none)
 
 
 def rank_correlation(first: ArrayLike, second: ArrayLike, seeds: ArrayLike) -> Estimate:
@@ -138,11 +147,42 @@ def pitman(first: "pd.Series[float]", second: "pd.Series[float]") -> Estimate:
     return found._replace(p=float(result.pvalue))
 
 
+def holm(p: "pd.Series[float]") -> "pd.Series[float]":
+    """Corrected for being one of these tests.
+
+    >>> holm(pd.Series([0.04, 0.01, None, 0.03])).round(2).tolist()
+    [0.06, 0.03, nan, 0.06]
+    """
+    ordered = p.dropna().sort_values()
+    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
+def curve_band(curves: pd.DataFrame, seeds: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """`mean`'s interval for each row at once. There is a column for each run.
+
+    >>> np.round(curve_band(pd.DataFrame([[1, 3, 2, 4, 3, 5]]), [0, 0, 1, 1, 2, 2]), 3).tolist()
+    [[0.516], [5.484]]
+    """
+    by_seed = curves.T.astype(float).groupby(np.asarray(seeds))
+    totals, counts = by_seed.sum(), by_seed.count()
+    without = ((totals.sum() - totals) / (counts.sum() - counts)).where(counts > 0)
+    freedom = ((counts > 0).sum() - 1).clip(lower=0)
+    half = -stdtrit(freedom, _TAIL) * without.std(ddof=0) * np.sqrt(freedom)
+    middle = totals.sum() / counts.sum()
+    return (middle - half).to_numpy(), (middle + half).to_numpy()
+
+
 def _jackknifed(
     n: int, value: float, without: Mapping[object, float], seeds: int, most: float = math.inf
 ) -> Estimate:
-    half = float(stats.t.isf(_TAIL, seeds - 1)) * _error([*without.values()])
-    return Estimate(n, value, max(value - half, -most), min(value + half, most), None, without)
+    error = _error([*without.values()])
+    half = -float(stdtrit(seeds - 1, _TAIL)) * error
+    if error > _ROUNDING:
+        p = float(2 * stdtr(seeds - 1, -abs(value) / error))
+    else:  # the sign test, of seeds that agree exactly
+        p = 2.0 ** (1 - seeds) if abs(value) > _ROUNDING else 1.0
+    low, high = max(value - half, -most), min(value + half, most)
+    return Estimate(n, value, low, high, None, without, p_of_zero=p)
 
 
 def _error(left_out: list[float]) -> float:

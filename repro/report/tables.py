@@ -1,7 +1,8 @@
 """A table, and its Markdown, CSV and LaTeX forms."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -27,25 +28,35 @@ class Table:
     name: str
     title: str
     frame: pd.DataFrame
+    laid_out: pd.DataFrame | None = None  # for people to read, if not as the CSV has it
+    verdicts: Mapping[tuple[int, str], str] = field(default_factory=dict)  # of its cells
+    note: str = ""
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        return self.frame if self.laid_out is None else self.laid_out
+
+    def about(self, source: str) -> str:
+        return "; ".join(filter(None, [source, self.note]))
 
     @property
     def header(self) -> list[str]:
-        return [str(column) for column in self.frame.columns]
+        return [str(column) for column in self.shown.columns]
 
     @property
     def rows(self) -> list[list[str]]:
+        header = self.header
         return [
-            [_show(column, value) for column, value in zip(self.header, row, strict=True)]
-            for row in self.frame.itertuples(index=False)
+            [_show(column, value) for column, value in zip(header, row, strict=True)]
+            for row in self.shown.itertuples(index=False)
         ]
 
     def markdown(self, source: str) -> str:
-        def escape(text: str) -> str:
-            return _MARKDOWN_SPECIAL.sub(r"\\\1", " ".join(text.splitlines()))
+        return f"**{_escaped(self.title)}** ({_escaped(self.about(source))})\n\n{self.pipes()}"
 
+    def pipes(self) -> str:
         rows = [self.header, ["---"] * len(self.header), *self.rows]
-        lines = [f"| {' | '.join(map(escape, row))} |" for row in rows]
-        return "\n".join([f"**{escape(self.title)}** ({escape(source)})", "", *lines, ""])
+        return "".join(f"| {' | '.join(map(_escaped, row))} |\n" for row in rows)
 
     def latex(self, source: str) -> str:
         def escape(text: str) -> str:
@@ -55,7 +66,7 @@ class Table:
         lines = [
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{escape(self.title)} ({escape(source)})}}",
+            rf"\caption{{{escape(self.title)} ({escape(self.about(source))})}}",
             rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
             *(r"\hline", header, r"\hline", *rows, r"\hline"),
             r"\end{tabular}",
@@ -67,9 +78,13 @@ class Table:
         return csv_of(self.frame.assign(profile=profile))
 
 
+def _escaped(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\1", " ".join(text.splitlines()))
+
+
 def _show(column: str, value: object) -> str:
     if value is None or value != value:  # pandas holds a missing number as NaN
         return ""
     if isinstance(value, float):
-        return f"{value:.2g}" if column == "p" else f"{value:.3f}"
+        return f"{value:.2g}" if column in ("p", "p corrected") else f"{value:.3f}"
     return str(value)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from repro import locations
-from repro.report.charts import agreement
 from repro.report.findings import Headline, Item, Note
 from repro.report.results import Results, select
 from repro.report.runs import only_converged
@@ -20,9 +19,8 @@ def papers_values(results: Results) -> Iterator[Item]:
         yield Headline(f"Only {cells} of the {results.layout.cells} design cells have a run.")
     for name, title in paper.titles.items():
         yield comparison_table(f"table-{name}", title, [c for c in comparisons if c.table == name])
-    yield agreement(comparisons)
     if paper.left_out:
-        both = " and ".join(paper.left_out.split())
+        both = paper.spelled(paper.left_out)
         note = f"As in the paper, the tables and figures leave out runs with both {both}."
         if len(left_out := results.runs.drop(results.tabulated.index)):
             note += f" Of those, {len(only_converged(left_out))} of {len(left_out)} converged."
@@ -37,5 +35,14 @@ def compare(results: Results) -> list[Comparison]:
         ours = results.estimate(select(results.tabulated, group), line["metric"])
         verdict = judge(ours, line["value"], line["tolerance"], results.profile)
         where = line["table"], line["row"], results.label(group), line["metric"]
-        comparisons.append(Comparison(*where, line["value"], ours, verdict))
+        comparisons.append(
+            Comparison(
+                *where,
+                line["value"],
+                ours,
+                verdict,
+                line["tolerance"],
+                notation=results.notation(group) or "all",
+            )
+        )
     return comparisons

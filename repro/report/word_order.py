@@ -9,7 +9,7 @@ import pandas as pd
 
 from repro.report.findings import Chart, Item
 from repro.report.history import history_of
-from repro.report.panels import add_legend, panels
+from repro.report.panels import BANDS, add_legend, panels, plot_mean
 from repro.report.results import Results
 
 _DRIFTS = {
@@ -40,13 +40,14 @@ def _learning(results: Results, first: pd.DataFrame) -> Chart:
     figure, grid = panels(2)
     for panel, role in zip(grid, ["speaker", "listener"], strict=True):
         curves = history.pivot(index="steps", columns="id", values=f"{role}_accuracy").ffill()
-        for number, (name, own) in enumerate(first.groupby("name")):
-            dashes = "--" if str(name).endswith("bare") else "-"
-            panel.plot(curves[own["id"]].mean(axis=1), dashes, color=f"C{number}", label=name)
+        for name, own in first.groupby("name"):
+            plot_mean(panel, curves[own["id"]], [*own["seed"]], label=name)
         panel.set(title=role, xlabel="steps", ylabel="accuracy", ylim=(0, 1))
     add_legend(grid)
     return Chart(
-        "learning-curves", "First learners' mean accuracy. Bare is without markers.", figure
+        "learning-curves",
+        f"First learners' mean accuracy. Bare is without markers. {BANDS}",
+        figure,
     )
 
 
@@ -55,7 +56,7 @@ def _drift(lineages: pd.DataFrame) -> Chart:
     for panel, (measure, label) in zip(grid, _DRIFTS.items(), strict=True):
         for number, (name, own) in enumerate(lineages.groupby("name")):
             lines = own.pivot_table(measure, "generation", "seed", dropna=False).astype(float)
-            for line in panel.plot(lines, color=f"C{number}", linewidth=0.9)[:1]:
+            for line in panel.plot(lines, "-", color=f"C{number}", linewidth=0.9)[:1]:
                 line.set_label(name)
         panel.set(xlabel="generation", ylabel=label, xticks=sorted(set(lineages["generation"])))
     add_legend(grid)

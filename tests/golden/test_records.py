@@ -7,7 +7,7 @@ from tests.golden.test_signaling import ROOT
 
 STUDIES = {
     "compact": shipped_studies("compact"),
-    "compact-0.2": shipped_studies("compact"),
+    "bfloat16": shipped_studies("compact"),
     "examples": [*ROOT.glob("configs/example-*")],
 }
 

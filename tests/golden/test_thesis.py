@@ -1,8 +1,7 @@
-"""The committed compositionality, colour and word-order runs, against the docs and the code."""
+"""The committed compositionality, colour and word-order runs, against the claims and the code."""
 
 import functools
 import random
-import re
 
 import numpy as np
 import pytest
@@ -13,9 +12,9 @@ from repro.language.items import Items
 from repro.language.structure import structure_scores
 from repro.records.store import Store
 from repro.report.claims import claim_tables, claims_of
-from repro.report.registry import findings_of, results_of
+from repro.report.registry import results_of
 from repro.train.run import Run
-from tests.golden.test_signaling import RESULTS, ROOT
+from tests.golden.test_signaling import RESULTS
 from tests.train import helpers
 
 STUDIES = {"compositionality": 118, "colour": 200, "word-order": 208}
@@ -28,21 +27,13 @@ def records_of(study):
 
 
 def verdicts_of(records):
-    return claim_tables(claims_of(results_of(records)), "compact")[0].frame["verdict"].tolist()
+    return claim_tables(claims_of(results_of(records)))[0].frame["verdict"].tolist()
 
 
 @EACH_STUDY
-def test_the_docs_give_each_claims_verdict(study):
-    records, page = records_of(study), (ROOT / f"docs/{study}.md").read_text()
+def test_every_run_is_there(study):
+    records = records_of(study)
     assert (len(records), {record.profile for record in records}) == (STUDIES[study], {"compact"})
-    (table,) = (own.frame for own in findings_of(records).tables if own.name == "claims")
-    verdicts = table["verdict"].tolist()
-    assert re.findall(r"^\| \d+\. .*? \| \**(\w+)", page, re.MULTILINE) == verdicts
-    counts = (verdicts.count(kind) for kind in ("supported", "inconclusive", "contradicted"))
-    assert (
-        "(docs/{}.md#results) | {} | {} | {} | {} |".format(study, len(records), *counts)
-        in (ROOT / "README.md").read_text()
-    )
 
 
 @EACH_STUDY

@@ -30,8 +30,7 @@ def test_as_of_gives_a_profiles_released_ids(monkeypatch):
     command = "all --profile compact --as-of 0.1 --dry-run"
     CliRunner().invoke(app, command, catch_exceptions=False)
     assert {study.profile for study in asked} == {"compact"}
-    committed = HERE.parents[1].glob("results/compact/*/records/*")
-    ids = {path.name.removesuffix(".json.gz") for path in committed}
+    ids = set((HERE / "compact-ids.txt").read_text().split())
     assert set() < ids <= {run.id for study in asked for run in study.runs}
 
 

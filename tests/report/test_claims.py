@@ -8,14 +8,14 @@ from repro.report.claims import claim_tables, claims_of
 from repro.report.paper import paper_of
 from repro.report.results import Results
 from repro.report.statistics import Estimate
-from repro.report.verdicts import judge_claim, of_all_parts
+from repro.report.verdicts import Claim, Part, judge_claim
 from tests.records.made_up import made_up
 
 PAPER = paper_of("signaling")
 
 
-def design_claims(runs, study="signaling"):
-    return claims_of(Results([made_up(study=study)], PAPER, runs))
+def design_claims(runs, study="signaling", profile="compact"):
+    return claims_of(Results([made_up(study=study, profile=profile)], PAPER, runs))
 
 
 def world(sign):
@@ -59,8 +59,8 @@ def world(sign):
     return pd.DataFrame(rows)
 
 
-def verdicts(claims, profile="compact"):
-    return claim_tables(claims, profile)[0].frame.set_index("claim")["verdict"].to_dict()
+def verdicts(claims):
+    return claim_tables(claims)[0].frame.set_index("claim")["verdict"].to_dict()
 
 
 def test_true_claims_are_supported_and_reversed_ones_contradicted():
@@ -79,7 +79,7 @@ def test_an_effect_is_paired_within_seed_and_cell():
 def test_an_entropy_term_that_helps_everywhere_alike_does_not_support_the_fourth_claim():
     runs = world(1)
     runs["ce"] += (runs["entropy"] == "yes") * np.where(runs["baseline"] == "yes", 0.005, -0.015)
-    effects = claim_tables(design_claims(runs)[3:4], "compact")[1].frame
+    effects = claim_tables(design_claims(runs)[3:4])[1].frame
     assert effects["verdict"].tolist() == [*["supported"] * 3, "inconclusive"]
 
 
@@ -92,11 +92,18 @@ def test_the_learning_rate_claim(best, verdict):
     runs = pd.DataFrame({"learning_rate": [1e-5, 1e-4, 1e-3] * 10, "seed": np.arange(30) // 3})
     runs["converged"] = np.where(runs["learning_rate"] == best, "yes", "no")
     assert verdicts(design_claims(runs, "signaling-lr")) == {13: verdict}
-    assert verdicts(design_claims(runs, "signaling-lr"), "quick") == {13: "not judged"}
+    assert verdicts(design_claims(runs, "signaling-lr", "quick")) == {13: "not judged"}
 
 
 def test_a_claim_needs_its_whole_interval_and_all_its_parts():
     assert judge_claim(Estimate(9, 0.5, -0.1, 0.9), (0, 1), "paper") == "inconclusive"
     assert judge_claim(Estimate(1, 0.5), (0, 1), "paper") == "inconclusive"
-    assert of_all_parts(["supported", "inconclusive"]) == "inconclusive"
-    assert of_all_parts(["supported", "inconclusive", "contradicted"]) == "contradicted"
+    parts = [
+        Part(f"at {x}", Estimate(9, x, x - 1, x + 1), (0, 99), "paper") for x in (5, 2, 0.5, -2)
+    ]
+    claims = [Claim(1, "", parts[:count]) for count in (2, 3, 4)]
+    assert [(claim.verdict, claim.deciding.effect, claim.why_not[:18]) for claim in claims] == [
+        ("supported", "at 2", ""),
+        ("inconclusive", "at 0.5", "The estimate is in"),
+        ("contradicted", "at -2", "The estimate is ou"),
+    ]

@@ -113,7 +113,7 @@ def world(sign):
 @pytest.mark.parametrize(("sign", "verdict"), [(1, "supported"), (-1, "contradicted")])
 def test_every_effect_of_the_claims_points_the_papers_way(sign, verdict):
     results = Results([zipf_record()], paper_of("zipf"), world(sign))
-    claims, effects = claim_tables(claims_of(results), "compact")
+    claims, effects = claim_tables(claims_of(results))
     assert claims.frame["claim"].tolist() == [1, 3, 4, 5, 6, 7, 8]
     assert set(effects.frame["verdict"]) == {verdict}
 

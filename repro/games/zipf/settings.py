@@ -17,7 +17,9 @@ Cost = Annotated[float, Field(ge=0, le=1e30)]
 
 class Channel(BareSettings):
     n_inputs: int = Field(default=1000, ge=2, le=5000)
+    """No more than there are messages."""
     alphabet: int = Field(default=40, ge=3, le=1024)
+    """With the end mark."""
     max_len: int = Field(default=30, ge=2, le=64)
 
     @model_validator(mode="after")
@@ -34,11 +36,14 @@ class Channel(BareSettings):
 class ZipfSettings(Channel, Settings):
     agents: PerRun[Literal["standard", "penalty", "lazy", "impatient", "lazimpa"]] = "standard"
     distribution: PerRun[Literal["power", "uniform"]] = "power"
+    """Or `uniform`."""
     alpha: PerRun[Cost] = 0.5
     lazy_alpha: PerRun[Cost] = 0.1
     lazy_power: PerRun[Cost] = 45.0
 
     force_end: bool = True
+    """Without it the Speaker also chooses its last step, and a message at the cap has no end
+    mark."""
     speaker_hidden: Width = 250
     listener_hidden: Width = 600
     speaker_embedding: Width = 10
@@ -49,11 +54,19 @@ class ZipfSettings(Channel, Settings):
     batch_size: int = Field(default=512, ge=1, le=65_536)
     learning_rate: PerRun[float] = Field(default=1e-3, gt=0, le=1e30)
     precision: Literal["float32", "bfloat16"] = "float32"
+    """Or [`bfloat16`](performance.md#precision)."""
     speaker_entropy: PerRun[Cost] = 2.0
+    """A bonus on the mean over the message's length."""
     listener_entropy: PerRun[Cost] = 0.1
+    """For an impatient Listener only. It is in the code, and not in the paper's main text."""
     input_baseline: float = Field(default=0.0, ge=0, le=1)
+    """Above 0, each input has its own running baseline in place of the papers' one mean, and this
+    is how far a sample moves it. The expected gradient is the same."""
     stop_accuracy: PerRun[float] = Field(default=1.0, ge=0, le=1)
+    """A run ends after an epoch with a higher accuracy. Set it to `success_accuracy` to stop on
+    success: accuracy can swing by 20 points between epochs."""
     min_epochs: PerRun[int] = Field(default=0, ge=0, le=100_000)
+    """It does not stop before these, since lengths go on changing after success."""
     success_accuracy: PerRun[float] = Field(default=0.97, ge=0, lt=1)
 
     def cohort_key(self) -> Hashable:
@@ -74,6 +87,7 @@ class ZipfSettings(Channel, Settings):
 
 class UntrainedSettings(Channel):
     speakers: int = Field(default=30, ge=1, le=100)
+    """At each size."""
     listeners: int = Field(default=50, ge=1, le=100)
 
     # What the trainer asks of any game. A step is one Speaker.

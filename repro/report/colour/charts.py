@@ -10,11 +10,10 @@ from repro.language.colour import chips
 from repro.language.colour.bound import bound
 from repro.records.record import Record
 from repro.report.findings import Chart
-from repro.report.panels import panels
+from repro.report.panels import BLUE, GREY, ORANGE, panels
 from repro.report.results import Results
 from repro.report.runs import only_converged
 
-_GREY, _BLUE, _ORANGE = "#566070", "#0072b2", "#e69f00"
 _FILLED = "Successful runs are filled."
 
 
@@ -31,7 +30,7 @@ def all_charts(results: Results, humans: pd.DataFrame | None) -> Iterator[Chart]
     figure, (panel,) = panels(1)
     _by(panel, usual, "percentile", "complexity")
     if humans is not None:
-        panel.scatter(["human"] * len(humans), humans["complexity"], s=10, color=_ORANGE)
+        panel.scatter(["human"] * len(humans), humans["complexity"], s=10, color=ORANGE)
     need = f"Complexity at {usual['channel'].iloc[0]}. A low percentile is a high need."
     yield Chart("need", f"{need} {_FILLED}", figure)
 
@@ -45,10 +44,10 @@ def all_charts(results: Results, humans: pd.DataFrame | None) -> Iterator[Chart]
 
 def _plane(runs: pd.DataFrame, humans: pd.DataFrame | None) -> Chart:
     figure, (panel,) = panels(1)
-    panel.plot(bound().complexity, bound().informativeness, color=_GREY, label="bound")
+    panel.plot(bound().complexity, bound().informativeness, color=GREY, label="bound")
     if humans is not None:
         points = humans["complexity"], humans["informativeness"]
-        panel.scatter(*points, s=14, color=_ORANGE, marker="^", label="human languages")
+        panel.scatter(*points, s=14, color=ORANGE, marker="^", label="human languages")
     _dots(panel, runs, runs["complexity"], runs["informativeness"], "networks")
     top = max(3.5, runs["complexity"].max() + 0.2)
     panel.set(
@@ -64,8 +63,8 @@ def _by(panel: Axes, runs: pd.DataFrame, axis: str, measure: str) -> None:
 
 
 def _dots(panel: Axes, runs: pd.DataFrame, x: pd.Series, y: pd.Series, label: str = "") -> None:
-    faces = np.where(runs["converged"] == "yes", _BLUE, "none").tolist()
-    panel.scatter(x, y, s=14, facecolors=faces, edgecolors=_BLUE, linewidths=0.7, label=label)
+    faces = np.where(runs["converged"] == "yes", BLUE, "none").tolist()
+    panel.scatter(x, y, s=14, facecolors=faces, edgecolors=BLUE, linewidths=0.7, label=label)
 
 
 def _maps(results: Results, runs: pd.DataFrame) -> Chart:

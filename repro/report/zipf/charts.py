@@ -14,14 +14,13 @@ from repro.language.corpus import Floats
 from repro.language.symbols import Symbols
 from repro.records.record import Record
 from repro.report.findings import Chart
-from repro.report.panels import add_legend, panels
+from repro.report.panels import BANDS, GREY, add_legend, panels, plot_mean
 from repro.report.runs import only_converged
 from repro.report.zipf.references import KINDS, Channel
 from repro.report.zipf.runs import cells, channels, code_of, mean_lengths
 
 MAX_PANELS, MAX_LINES = 15, 8
 
-_GREY = "#566070"
 _DASHES = {"optimal": "-", "monkey": "--", "natural": ":"}
 _SMOOTHING = 10  # ranks
 
@@ -61,9 +60,13 @@ def all_charts(records: Sequence[Record], runs: pd.DataFrame, axes: Sequence[str
         return Chart(name, " ".join([caption, *caveats]), figure)
 
     return [
-        chart("length-by-rank", _lengths, "Mean length by frequency rank, in successful runs."),
+        chart(
+            "length-by-rank",
+            _lengths,
+            f"Mean length by frequency rank, in successful runs. {BANDS}",
+        ),
         chart("training", _paths, "Each run's accuracy against its L_token, ending at a dot."),
-        chart("informative", _informative, "The share of symbols that are informative."),
+        chart("informative", _informative, f"The share of symbols that are informative. {BANDS}"),
         chart("distances", _distances, "How far apart untrained Listeners hear a code's messages."),
         chart("unigrams", _unigrams, "The shares of symbols, in successful runs."),
         chart("bigrams", _bigrams, "The shares of bigrams. Thin lines are the control codes'."),
@@ -74,11 +77,16 @@ def panels_left_out(games: int) -> list[str]:
     return [f"Only the first {MAX_PANELS} of {games} games are drawn."] * (games > MAX_PANELS)
 
 
-def plot_by_rank(panel: Axes, lengths: Floats, **style: object) -> None:
-    """Past the first ranks a running mean, or the logarithmic axis would be a smear."""
-    exact = pd.Series(lengths, index=range(1, len(lengths) + 1))
+def plot_by_rank(
+    panel: Axes, lengths: Floats, seeds: Sequence[int] = (0,), **style: object
+) -> None:
+    """Of one code, or of a row for each seed.
+
+    Past the first ranks a running mean, or the logarithmic axis would be a smear.
+    """
+    exact = pd.DataFrame(np.atleast_2d(lengths).T).rename(lambda row: row + 1)
     smooth = exact.rolling(_SMOOTHING, center=True, min_periods=1).mean()
-    panel.plot(exact.where(exact.index <= _SMOOTHING, smooth), **style)  # type: ignore[arg-type]
+    plot_mean(panel, pd.concat([exact[:_SMOOTHING], smooth[_SMOOTHING:]]), seeds, **style)
     panel.set(xscale="log", xlabel="frequency rank", ylabel="length")
     plain_ticks(panel)
 
@@ -94,11 +102,11 @@ def plain_ticks(panel: Axes) -> None:
 def plot_references(panel: Axes, channel: Channel, kinds: Iterable[str]) -> None:
     for kind in kinds:
         lengths = channel.lengths(kind).mean(0)
-        plot_by_rank(panel, lengths, color=_GREY, linestyle=_DASHES[kind], lw=1, label=kind)
+        plot_by_rank(panel, lengths, color=GREY, linestyle=_DASHES[kind], lw=1, label=kind)
 
 
-def _mean_of_ragged(rows: Iterable[Floats], absent: float) -> Floats:
-    frame = pd.DataFrame([pd.Series(row, dtype=float) for row in rows]).fillna(absent)
+def _mean_of_ragged(rows: Iterable[Floats]) -> Floats:
+    frame = pd.DataFrame([pd.Series(row, dtype=float) for row in rows]).fillna(0)
     return frame.mean().to_numpy()
 
 
@@ -112,8 +120,8 @@ def _with_successes(lines: list[Line]) -> list[tuple[str, str, list[Record]]]:
 
 def _lengths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
     for name, color, records in _with_successes(lines):
-        lengths = mean_lengths(records)
-        plot_by_rank(panel, lengths, color=color, label=name)
+        lengths = np.array([mean_lengths([record]) for record in records])
+        plot_by_rank(panel, lengths, [r.seed for r in records], color=color, label=name)
     plot_references(panel, channel, KINDS)
     panel.set_ylim(bottom=0)
 
@@ -132,9 +140,11 @@ def _paths(panel: Axes, channel: Channel, lines: list[Line]) -> None:
 
 def _informative(panel: Axes, channel: Channel, lines: list[Line]) -> None:
     for name, color, records in _with_successes(lines):
-        rows = (np.array(record.outcome.series["informative"], dtype=float) for record in records)
-        shares = _mean_of_ragged(rows, np.nan)
-        panel.plot(range(1, channel.max_len), shares, marker=".", color=color, label=name)
+        shares = pd.DataFrame([r.outcome.series["informative"] for r in records], dtype=float).T
+        seeds = [record.seed for record in records]
+        plot_mean(
+            panel, shares.rename(lambda row: row + 1), seeds, marker=".", color=color, label=name
+        )
     panel.set(xlabel="position", ylabel="share informative", ylim=(-0.03, 1.03))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -148,7 +158,7 @@ def _distances(panel: Axes, channel: Channel, lines: list[Line]) -> None:
         panel.plot(distances, [-row] * len(records), "o", color=color, alpha=0.7, label=name)
     for kind in KINDS if measured else []:
         distance = measured[0][f"distance_{kind}"] or np.nan
-        panel.axvline(distance, color=_GREY, linestyle=_DASHES[kind], lw=1, label=kind)
+        panel.axvline(distance, color=GREY, linestyle=_DASHES[kind], lw=1, label=kind)
     panel.set(xlabel="mean L2 distance; a dot is a run", yticks=[])
     panel.margins(y=0.2)
 
@@ -161,7 +171,7 @@ def _unigrams(panel: Axes, channel: Channel, lines: list[Line]) -> None:
 def _bigrams(panel: Axes, channel: Channel, lines: list[Line]) -> None:
     for _, color, records in _with_successes(lines):
         controls = (c.bigrams() for r in records for c in Symbols.of(code_of(r)).controls())
-        shares = _mean_of_ragged(controls, 0)
+        shares = _mean_of_ragged(controls)
         panel.plot(np.arange(len(shares)) + 1, shares, color=color, lw=0.5)
     _shares(panel, channel, lines, Symbols.bigrams)
     panel.set_xlabel("bigram, by rank")
@@ -172,8 +182,8 @@ def _shares(
 ) -> None:
     groups = [(n, c, "-", [*map(code_of, records)]) for n, c, records in _with_successes(lines)]
     natural = [natural_code(language, channel.n_inputs) for language in LANGUAGES]
-    for name, color, dashes, codes in [*groups, ("natural", _GREY, _DASHES["natural"], natural)]:
-        shares = _mean_of_ragged((measure(Symbols.of(code)) for code in codes), 0)
+    for name, color, dashes, codes in [*groups, ("natural", GREY, _DASHES["natural"], natural)]:
+        shares = _mean_of_ragged(measure(Symbols.of(code)) for code in codes)
         panel.plot(np.arange(len(shares)) + 1, shares, dashes, color=color, label=name)
     panel.set(xscale="log", ylabel="share")
     plain_ticks(panel)

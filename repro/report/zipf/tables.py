@@ -49,9 +49,8 @@ def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
         setup = f"{code}, a = {alphabet}" if alphabet else code
         row = rows[table].setdefault(setup, len(rows[table]) + 1)
         where = table, row, setup, metric
-        comparisons.append(
-            Comparison(*where, line["value"], ours, verdict if comparable else "not judged")
-        )
+        found = line["value"], ours, verdict if comparable else "not judged", line["tolerance"]
+        comparisons.append(Comparison(*where, *found, is_trained=code not in KINDS))
     return comparisons
 
 

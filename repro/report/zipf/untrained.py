@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from repro.records.record import Record
-from repro.report.claims import Claim, Part, claim_tables
+from repro.report.claims import claim_tables
 from repro.report.findings import Chart, Headline, Item, Note
 from repro.report.panels import add_legend, panels
 from repro.report.results import Results
 from repro.report.statistics import mean_of_independent
 from repro.report.tables import Table
+from repro.report.verdicts import Claim, Part
 from repro.report.zipf.charts import (
     MAX_PANELS,
     panels_left_out,
@@ -51,17 +52,17 @@ def untrained(results: Results) -> Iterator[Item]:
                 )
                 rows.append((channel.title, rule, size, *l_type[1:4], expected, l_token, l_type.n))
             ratio = mean_of_independent(np.concatenate([*l_types.values()]) / expected)
-            effect = f"l_type over typing's, {rule} messages, {channel.title}"
-            parts.append(Part(effect, ratio, WITHIN_5_PERCENT))
+            effect = f"L_type over that of random typing, for {rule} messages at {channel.title}"
+            parts.append(Part(effect, ratio, WITHIN_5_PERCENT, results.profile))
 
     claim = Claim(2, "Untrained Speakers have no bias toward length.", parts)
-    verdicts, effects = claim_tables([claim], records[0].profile)
+    verdicts, effects = claim_tables([claim])
     columns = ["game", "messages", "hidden", "l_type", "low", "high", "typing", "l_token", "n"]
     speakers = Table("speakers", "Untrained Speakers", pd.DataFrame(rows, columns=columns))
     distances = runs.groupby(_SIZES, as_index=False)[_DISTANCES].mean()
     listeners = Table("listeners", "Distances between untrained Listeners' states", distances)
-    yield Headline(f"{claim.text[:-1]}: {verdicts.frame['verdict'][0]}.")
-    yield from (Note(_NOTE), listeners, speakers, verdicts, effects)
+    yield Headline(f"{claim.text[:-1]}: {claim.verdict}.")
+    yield from (claim, Note(_NOTE), listeners, speakers, verdicts, effects)
     yield from (_length_chart(by_channel), _distance_chart(distances))
 
 

@@ -1,0 +1,1 @@
+"""For working on repro; no part of the package."""
