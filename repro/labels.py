@@ -12,6 +12,7 @@ MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
 
 IS_A_NUMBER = re.compile(r"[-+]?[$€£¥]?[\d\s,.]+(e[-+]?\d+)?\s?[%$€£¥]?", re.IGNORECASE)
 _IS_A_FRACTION = re.compile(r"-?\d*[.,]\d+")
+_IS_NUMPYS = re.compile(r"-?\d\.\d{18}e\+0\d")  # as savetxt writes by default
 _SPLIT_COLUMNS = "split", "partition", "is_train", "is_valid", "is_val", "is_test"
 _TRAINING = {"train", "training"}
 _HELD_OUT = {
@@ -56,6 +57,8 @@ def folded(label: str) -> str:
 
 def as_whole(text: str) -> str:
     """A whole number that was saved as a float gets its own spelling back."""
+    if _IS_NUMPYS.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
     whole, point, decimals = text.partition(".")
     is_whole = point and whole.removeprefix("-").isdecimal() and not decimals.strip("0")
     return whole if is_whole else text

@@ -49,10 +49,18 @@ def read_sheet(text: str, keys: Collection[str] | None, most_rows: int) -> Sheet
 
     rows: list[list[str]] = []
     lines, blank = [], None
+    # R quotes its rows' names, and gives them no heading.
+    first = "".join(itertools.islice(io.StringIO(text), header_line, header_line + 1))
+    is_longer = any(
+        len(cells) == len(names) + 1 and cells[-1] for _, cells in _rows(first, delimiter)
+    )
+    has_row_names = is_longer and bool(re.match(r'"\d+"', first))
     is_lone_column = sum(map(bool, names)) == 1
     for line, cells in _rows(text, delimiter, strict=True):
-        if line <= header_line or [cell.lower() for cell in cells] == names:
+        is_a_rule = delimiter == "|" and re.fullmatch(":?-{3}[-:]*", "".join(cells))  # Markdown's
+        if line <= header_line or is_a_rule or [cell.lower() for cell in cells] == names:
             continue
+        cells = cells[has_row_names:]
         if not any(cells) and not (is_lone_column and len(cells) == len(names) == 1):
             blank = blank or line
             continue

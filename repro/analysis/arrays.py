@@ -33,9 +33,9 @@ def symbols_of(message: np.ndarray) -> np.ndarray:
         raise InputError(
             f"it passes the limit of {MAX_MESSAGES:,} messages or {MAX_TOKENS:,} symbols"
         )
-    if message.ndim == 3 or (message.ndim == 2 and _is_distribution(message)):
+    if message.ndim > 1 and _is_choice(message):
         message = message.argmax(-1)
-    if not _is_whole(message):
+    if not _is_whole(message) or sum(size > 1 for size in message.shape[1:]) > 1:
         raise InputError("its messages are neither symbols nor distributions over symbols")
     return message.astype(int).reshape(len(message), -1)
 
@@ -73,7 +73,7 @@ def _meanings(
         elif chosen is not None:
             raise InputError(
                 f"--meanings: {name} is not one short row of numbers for each message. "
-                f"Its other arrays are: {', '.join(arrays) or 'none'}."
+                f"Its arrays are: {', '.join(arrays) or 'none'}."
             )
         elif arrays:
             notes.append(
@@ -86,7 +86,9 @@ def _meanings(
 def _rows(values: np.ndarray) -> list[list[Hashable]] | None:
     if not values.size or not values.ndim or values.dtype.kind not in "iufb":
         return None
-    if values.ndim == 3 and _is_whole(values) and _is_distribution(values.astype(float)):
+    if values.ndim == 3 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim == 3 and _is_whole(values) and _is_choice(values):
         return [[*map(one_hot_label, row)] for row in values.argmax(2).tolist()]
     is_small = values[0].size <= MAX_COLUMNS and values.size <= MAX_INPUT_VALUES
     if values.ndim > 2 or not is_small or not np.isfinite(values).all():
@@ -102,7 +104,14 @@ def _is_whole(values: np.ndarray) -> bool:
     )
 
 
-def _is_distribution(values: np.ndarray) -> bool:
-    return (
-        values.dtype.kind == "f" and values.min() >= 0 and np.allclose(values.sum(-1), 1, atol=0.02)
+def _is_choice(values: np.ndarray) -> bool:
+    """Whether its last axis is a distribution. After a message's end that may be all zeros."""
+    if values.shape[-1] < 2 or (
+        values.ndim == 2 and values.shape[1] == 2 and values.dtype.kind != "f"
+    ):
+        return False
+    totals = values.sum(-1)
+    is_one = np.isclose(totals, 1, atol=0.02)
+    return bool(
+        values.min() >= 0 and is_one.any() and (is_one | (totals == 0) & (values.ndim == 3)).all()
     )

@@ -37,6 +37,9 @@ def score_table(scored: Mapping[str, Scores]) -> pd.DataFrame:
     """A row for each language. Intervals are NAME_low and NAME_high, and probes probe_NAME."""
     about = pd.DataFrame([scores.about for scores in scored.values()])
     numbers = pd.DataFrame([_row(scores) for scores in scored.values()])
+    for name in about.columns.difference(["file", "id", "study"]):
+        if about[name].astype(str).str.fullmatch(r"0|[1-9]\d{0,15}").all():
+            about[name] = about[name].astype(int)
     about = about.rename(columns=lambda name: f"{name} label" if name in numbers else name)
     return pd.concat([about, numbers], axis=1)
 

@@ -14,11 +14,23 @@ Messages = Sequence[Sequence[Hashable]]
 
 def chosen_or(usual: str | None, chosen: str | None) -> str | None:
     """`chosen` is the user's: a symbol, `none`, or nothing."""
-    return usual if chosen is None else None if chosen == NO_END_MARK else chosen
+    return usual if chosen is None else None if chosen.lower() == NO_END_MARK else chosen
 
 
-def refuse_padding(messages: Messages) -> None:
-    """That is a usual end mark that acts as one, and is not just a value of the last position."""
+def refuse_padding(messages: Messages, notes: list[str]) -> None:
+    """An end mark may come before the padding, and is then the one to name."""
+    if (mark := _likely_padding(messages)) is not None:
+        cut = [m[: m.index(mark)] if mark in m else m for m in messages]
+        first = _likely_padding(cut) or mark
+        raise InputError(
+            f"{first} may end or pad its messages: give --end-mark {first}, or {NO_END_MARK}"
+        )
+    if any("0" in message for message in messages):
+        notes.append("0 is taken for a symbol. If it ends a message, give --end-mark 0.")
+
+
+def _likely_padding(messages: Messages) -> Hashable | None:
+    """A usual end mark that acts as one, and is not just one value of the last position."""
     lengths, symbols = set(map(len, messages)), {s for message in messages for s in message}
     usual = (symbol for symbol in symbols if _USUAL_MARK.fullmatch(str(symbol)))
     for mark in sorted(usual, key=lambda symbol: (symbol != "0", str(symbol))):
@@ -30,9 +42,8 @@ def refuse_padding(messages: Messages) -> None:
             and not is_a_last_value
             and (may_precede_junk or acts_as_end(mark, messages))
         ):
-            raise InputError(
-                f"{mark} may end or pad its messages: give --end-mark {mark}, or {NO_END_MARK}"
-            )
+            return mark
+    return None
 
 
 def found_in(messages: Messages, notes: list[str]) -> str:

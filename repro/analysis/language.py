@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,23 @@ class Language:
     frequencies: Floats | None  # they sum to 1
     notes: list[str]  # how the input was read
 
+    def only(self, rows: Sequence[int]) -> "Language":
+        """Its attributes keep their values and kinds. Only the symbols in use stay."""
+        used: dict[int, int] = {}
+        code = [tuple(used.setdefault(s, len(used) + 1) for s in self.messages[n]) for n in rows]
+        shares = None if self.frequencies is None else self.frequencies[[*rows]]
+        if shares is not None and not shares.any():
+            raise InputError("its frequencies are all zero")
+        return replace(
+            self,
+            messages=code,
+            steps=self.steps[[*rows]],
+            symbols=[self.symbols[symbol - 1] for symbol in used],
+            meanings=self.meanings[[*rows]],
+            counts=self.counts[[*rows]],
+            frequencies=None if shares is None else shares / shares.sum(),
+        )
+
 
 class Labelled(NamedTuple):
     about: Mapping[str, Value]  # what tells it from the other languages of its source
@@ -52,8 +69,12 @@ def make_language(
     end_mark: Hashable | None = None,
     notes: Iterable[str] = (),
     may_count: bool = True,
+    is_chosen: bool = False,
 ) -> Language:
-    """`meanings` has a column for each attribute. Whole frequencies count rows, if they may."""
+    """`meanings` has a column for each attribute. Whole frequencies count rows, if they may.
+
+    No attribute is left out if the user has chosen them.
+    """
     require_within_limits(messages)
     for name, column in [*meanings.items(), ("the frequencies", frequencies)]:
         if column is not None and len(column) != len(messages):
@@ -61,7 +82,8 @@ def make_language(
     notes = list(notes)
     if len(meanings) > MAX_COLUMNS:
         raise InputError(f"{len(meanings)} columns of meanings pass the limit of {MAX_COLUMNS}")
-    meanings = without_names(without_one_hots(meanings, notes), notes)
+    meanings = without_one_hots(meanings, notes)
+    meanings = meanings if is_chosen else without_names(meanings, notes)
     shares, counts = None, np.ones(len(messages), dtype=np.int64)
     if frequencies is not None:
         shares, counts = _weighed(frequencies, may_count, notes)

@@ -18,6 +18,7 @@ from repro.language.corpus import Floats
 _LOGGED = re.compile(r"input: *(\d[\d, ]*)-> *message: *([\d, ]*)-> *output.*")
 _DUMPED = re.compile(r"^([-\d.,e]+) -> [-\d.,e; ]+ -> ([\d,]*) -> .*\(label=", re.MULTILINE)
 _EVENT = re.compile(r"^(INPUTS|LABELS|MESSAGES) *\n\s*(\[.*)", re.MULTILINE)
+_INPUTS = re.compile(r"\bn_features=(\d{1,9})")
 _PRINTED = re.compile(r"the probs are: *\[([-+\d\s.,e]*)\]")
 _ASKED_FOR = re.compile(r"""\bprobs['"]? *[=:] *['"]([^'"]*)['"]""")
 
@@ -44,9 +45,7 @@ def _from_lists(text: str, end_mark: str | None) -> Language:
     for found in _LOGGED.finditer(text):
         given = tuple(_symbols(found[1]))
         # Within one list, objects of several attributes may repeat.
-        if given in seen and (
-            len(given) == 1 or given == dump[0][0] or text[end : found.start()].strip()
-        ):
+        if given in seen and (len(given) == 1 or text[end : found.start()].strip()):
             dump, seen, expected = [], set(), len(dump)
         dump.append((given, _symbols(found[2])))
         seen.add(given)
@@ -60,7 +59,11 @@ def _from_lists(text: str, end_mark: str | None) -> Language:
             )
         return make_language(messages, columns_of(inputs), None, end_mark, [f"{note}."])
     by_rank = {int(given[0]): message for given, message in dump}
-    if missing := set(range(max(len(dump), expected))) - by_rank.keys():
+    announced = [*map(int, _INPUTS.findall(text[:end]))][-1:]
+    if (
+        missing := set(range(max(len(dump), expected, *(min(n, len(dump) + 1) for n in announced))))
+        - by_rank.keys()
+    ):
         raise InputError(f"its last list of messages lacks input {min(missing)}")
     stated = _stated(text[:end], len(dump))
     how = "are not stated, and were taken as 1/rank" if stated is None else "are those it states"

@@ -14,7 +14,7 @@ from repro.analysis.request import Request
 from repro.errors import InputError
 from repro.language.codes import frequencies
 
-_PADDING = -1
+_PADDINGS = -1, -100
 _NOT_PLAIN = "it is a pickle of more than rows of numbers"
 
 
@@ -43,20 +43,24 @@ def from_npy(data: bytes, request: Request) -> Language:
     if isinstance(rows, np.ndarray):
         array = rows
         if array.dtype.kind == "f" and array.ndim == 2:
-            array = np.where(np.isnan(array), _PADDING, array)
-        is_padding = (symbols := symbols_of(array)) == _PADDING
+            array = np.where(np.isnan(array), _PADDINGS[0], array)
+        is_padding = np.isin(symbols := symbols_of(array), _PADDINGS)
         is_padded = is_padding.any() and not (is_padding[:, :-1] & ~is_padding[:, 1:]).any()
         is_marked = (
             symbols.shape[1] > 1 and ((symbols == 0).argmax(1) == symbols.shape[1] - 1).all()
         )
         if not is_padded and not is_marked:
             return from_arrays(symbols, {}, request)
-        rows = [row[row != _PADDING].tolist() for row in symbols]
+        rows = [row[~past].tolist() for row, past in zip(symbols, is_padding, strict=True)]
     require_within_limits(rows)
     is_ended = any(0 in row for row in rows) and acts_as_end(0, rows)
     mark = numeric_mark(request.end_mark or ("0" if is_ended else NO_END_MARK))
     if mark != 0 or any(0 in row[:-1] for row in rows):
-        note = "There is no end mark." if mark is None else f"The end mark is {mark}."
+        note = (
+            "No end mark was found; for one, give --end-mark."
+            if mark is None
+            else f"The end mark is {mark}."
+        )
         return make_language(rows, {}, None, mark, [note])
     note = "Rows end in 0, as Lazimpa saves them, so their frequencies were taken as 1/rank."
     return make_language(rows, {}, frequencies(len(rows)), 0, [note], may_count=False)
@@ -73,13 +77,19 @@ def _loaded(file: io.BytesIO) -> np.ndarray | list[list[int]]:
         if len(shape) != 1:
             raise InputError("its array of objects must have one for each message")
         saved = _Unpickler(file).load().state[-1]
-        rows = [_numbers(*row.state[2::2]) if isinstance(row, _Saved) else row for row in saved]
+        rows = [_row(*row.state[1:]) if isinstance(row, _Saved) else row for row in saved]
         require_within_limits(rows)  # first, as a small pickle can name one long row many times
         return [_whole(row) for row in rows]
     except InputError:
         raise
     except Exception as error:  # a damaged pickle can raise anything
         raise InputError(f"it is damaged, or no array of messages ({error!s:.80})") from error
+
+
+def _row(shape: tuple[int, ...], kind: _Saved, _: bool, data: bytes) -> np.ndarray:
+    if len(shape) != 1:
+        raise InputError("each of its messages must be one row of symbols")
+    return _numbers(kind, data)
 
 
 def _numbers(kind: _Saved, data: bytes) -> np.ndarray:

@@ -34,9 +34,9 @@ def languages_in(path: Path, request: Request) -> Iterator[Labelled]:
         return
     with reading(path) as file, naming(path):
         data = _whole(file)
-        if is_zipped := data.startswith(_GZIP):
+        if data.startswith(_GZIP):
             data = _unzipped(data)
-    is_record = is_zipped and re.match(rb'\s*\{\s*"', data) and b'"outcome"' in data
+    is_record = re.match(rb'\s*\{\s*"', data) and b'"first_losses"' in data
     record = parse_record(data, path) if is_record else None
     with naming(path):
         if record:

@@ -66,7 +66,6 @@ _MEASURES = [
     Measure("l_type l_token optimal_l_token", form.mean_lengths, "frequencies"),
     Measure("p_shorter p_longer", form.abbreviation_test, "frequencies"),
 ]
-_SHARES = "nmi", "repetition"  # found beside scores that have no ceiling
 
 
 def score_language(language: Language, scoring: Scoring = Scoring()) -> Scores:  # noqa: B008
@@ -114,6 +113,8 @@ def _intervals(
         other = replace(case, items=case.items.resampled(np.random.default_rng([1, number])))
         return {name: x.value for measure in bounded for name, x in measure.of(other).items()}
 
+    bits = 0, math.log2(case.items.total)
+    tighter = {"nmi": _UNIT, "repetition": _UNIT, "entropy": bits, "mutual_information": bits}
     samples = list(pool.map(again, range(count)))
     intervals: dict[str, tuple[float, float] | None] = {}
     for name, limits in ((n, m.range) for m in bounded for n in m.names.split() if m.range):
@@ -122,5 +123,5 @@ def _intervals(
             intervals[name] = None
             if len(values) >= 0.95 * count:
                 ends = value + np.quantile(values - np.median(values), [0.025, 0.975])
-                intervals[name] = tuple(ends.clip(*(_UNIT if name in _SHARES else limits)).tolist())
+                intervals[name] = tuple(ends.clip(*tighter.get(name, limits)).tolist())
     return intervals

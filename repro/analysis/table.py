@@ -20,6 +20,8 @@ USUAL_KEYS = "message", "msg"
 MOST_GROUPS = 10_000
 
 _IS_NUMBERS = re.compile(r"\d+( +\d+)+")
+_IS_A_ROW = re.compile(r"-?[\d.]+(, ?-?[\d.]+)+")
+_MAY_BE_A_FRACTION = re.compile(r"-?\d+(\.\d{3})*,\d+")
 
 
 def from_sheet(sheet: Sheet, request: Request) -> Iterator[Labelled]:
@@ -38,7 +40,8 @@ def from_sheet(sheet: Sheet, request: Request) -> Iterator[Labelled]:
 
     is_dump = keys == ["msg"] and "cat" in sheet.columns
     is_lemurias = is_dump or {"index", "category"} == sheet.columns.keys() - {*keys}
-    parts = [_messages(sheet, key, request.letters, notes) for key in keys]
+    parts = [_messages(sheet, key, request.letters, notes) for key in keys[: len(keys) == 1]]
+    parts = parts or [_positions(sheet, key, request.letters) for key in keys]
     messages = (
         parts[0]
         if len(keys) == 1
@@ -48,24 +51,24 @@ def from_sheet(sheet: Sheet, request: Request) -> Iterator[Labelled]:
     if end_mark is None and is_lemurias:
         end_mark = "0" if is_dump else found_in(messages, notes)
     elif end_mark is None:
-        refuse_padding(messages)
+        refuse_padding(messages, notes)
     shares = numbers_in(sheet, weighing) if weighing else None
 
-    for values, rows in _groups(sheet, by).items():
-        own, said = sheet.only(rows) if by else sheet, list(dict.fromkeys(notes))
+    # What the attributes are is decided once, so that the groups' scores can be compared.
+    groups = _groups(sheet, by)
+    if (labels := chosen) is None:
+        labels = _attributes(
+            sheet.only(max(groups.values(), key=len)) if by else sheet, rest, notes
+        )
+    require_filled(sheet, labels)
+    notes = [*dict.fromkeys(notes), *[f"Attributes: {', '.join(labels)}."] * bool(labels)]
+    mark, may_count = chosen_or(None, end_mark), "%" not in (weighing or "")
+    meanings = _meanings(sheet, labels, is_lemurias)
+    whole = make_language(messages, meanings, shares, mark, notes, may_count, chosen is not None)
+    for values, rows in groups.items():
         about = dict(zip(by, values, strict=True))
         with naming(", ".join(f"{name} {value}" for name, value in about.items())):
-            labels = _attributes(own, rest, said) if chosen is None else chosen
-            require_filled(own, labels)
-            said += [f"Attributes: {', '.join(labels)}."] * bool(labels)
-            language = make_language(
-                [messages[row] for row in rows],
-                _meanings(own, labels, is_lemurias),
-                None if shares is None else [shares[row] for row in rows],
-                chosen_or(None, end_mark),
-                said,
-            )
-        yield Labelled(about, language)
+            yield Labelled(about, whole.only(rows) if by else whole)
 
 
 def not_understood(columns: Iterable[str]) -> InputError:
@@ -104,6 +107,12 @@ def _messages(sheet: Sheet, key: str, letters: bool, notes: list[str]) -> list[l
     return messages_in(cells, sheet.lines, letters, notes)
 
 
+def _positions(sheet: Sheet, key: str, letters: bool) -> list[list[str]]:
+    """One of several columns. Where a message has ended, R writes NA."""
+    cells = ["" if cell in MISSING else cell for cell in sheet.columns[key]]
+    return messages_in(cells, sheet.lines, letters, [])
+
+
 def _meanings(
     sheet: Sheet, labels: Sequence[str], is_lemurias: bool
 ) -> dict[str, Sequence[Hashable]]:
@@ -111,6 +120,14 @@ def _meanings(
     for name in labels:
         cells = sheet.columns[name]
         rows = lists_in(cells)
+        if all(map(_IS_A_ROW.fullmatch, cells)):
+            if not all(map(_MAY_BE_A_FRACTION.fullmatch, cells)):
+                rows = lists_in([f"[{cell}]" for cell in cells])
+            elif sheet.delimiter in ",":
+                raise InputError(
+                    f"{name} {cells[0]} could be a fraction or two attributes: write it with a "
+                    "point, or in brackets"
+                )
         if (is_lemurias and name in ("cat", "category")) or all(map(_IS_NUMBERS.fullmatch, cells)):
             rows = rows or [cell.split() for cell in cells]
         if rows:

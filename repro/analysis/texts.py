@@ -8,7 +8,7 @@ from typing import Any
 from repro.analysis.attributes import columns_of
 from repro.analysis.cells import messages_in
 from repro.analysis.end_marks import chosen_or, found_in, refuse_padding
-from repro.analysis.language import MAX_MESSAGES, Labelled, Language, make_language
+from repro.analysis.language import MAX_COLUMNS, MAX_MESSAGES, Labelled, Language, make_language
 from repro.analysis.logs import from_log
 from repro.analysis.request import Request
 from repro.analysis.table import USUAL_KEYS, from_sheet, not_understood
@@ -52,12 +52,19 @@ def _from_lines(text: str, request: Request) -> Language:
         request.refuse("letters", what="JSON arrays")
         return make_language(messages, {}, end_mark=chosen_or(None, request.end_mark))
     numbers, cells = zip(*lines, strict=True)
-    if _IS_LEMURIAS.match(text) and (len(columns or "") <= 3 or " " in first):
+    if _IS_LEMURIAS.match(text) and _has_lemurias_columns(cells):
+        notes.append("It was read as LEMURIA's: an index, a category and a message.")
         categories, said = zip(*(_tsv_row(*line) for line in lines), strict=True)
         messages = messages_in(said, numbers, request.letters, notes)
         end_mark = chosen_or(None, request.end_mark or found_in(messages, notes))
         return make_language(messages, columns_of(categories), None, end_mark, notes)
 
+    if len(names := re.split("[,;\t]", first.lstrip(",;\t"))) > 2 and names == [
+        *map(str, range(len(names)))
+    ]:
+        raise InputError(f"line {numbers[0]} may be a header: give --message {','.join(names)}")
+    if re.fullmatch(r'"[^"]*"( "[^"]*")+', first.strip()):
+        raise InputError("its cells have spaces between them; save it as CSV")
     if gap := next((n for n, own in enumerate(numbers, start=numbers[0]) if n != own), None):
         raise InputError(
             f"line {gap} could be a gap or an empty message: delete it, or add a header"
@@ -71,7 +78,7 @@ def _from_lines(text: str, request: Request) -> Language:
     notes.append("Each line is a message, the first too. If that is a header, give --message.")
     messages = messages_in([cell.strip() for cell in cells], numbers, request.letters, notes)
     if request.end_mark is None:
-        refuse_padding(messages)
+        refuse_padding(messages, notes)
     return make_language(messages, {}, None, chosen_or(None, request.end_mark), notes)
 
 
@@ -107,23 +114,42 @@ def _json_messages(text: str, lines: Lines) -> list[list[str]] | None:
 
 
 def _of_objects(text: str) -> Sheet | None:
-    """JSON objects, on a line each or in one array, are a table's rows."""
+    """JSON objects are a table's rows, on a line each or in one array. Or one has its columns."""
     if not re.match(r'\s*(\[\s*)?\{\s*"', text):
         return None
     whole = _parsed(text)
-    rows = (
-        [*enumerate(whole, start=1)]
-        if isinstance(whole, list)
-        else [(n, _parsed(line)) for n, line in _lines(text)]
-    )
-    if not all(isinstance(row, dict) and row.keys() == rows[0][1].keys() for _, row in rows):
+    if isinstance(whole, dict):
+        columns = [[*own.values()] if isinstance(own, dict) else own for own in whole.values()]
+        if not all(isinstance(own, list) and len(own) == len(columns[0]) > 0 for own in columns):
+            raise InputError("it is one JSON object, whose values are not columns of one length")
+        whole = [dict(zip(whole, row, strict=True)) for row in zip(*columns, strict=True)]
+    rows = [*enumerate(whole, 1)] if whole else [(n, _parsed(line)) for n, line in _lines(text)]
+    if not all(isinstance(row, dict) for _, row in rows):
         return None
-    columns = {name.lower(): [_as_cell(row[name]) for _, row in rows] for name in rows[0][1]}
-    return Sheet(columns, [n for n, _ in rows], ",")
+    flat = [dict(_cells(row)) for _, row in rows]
+    names = dict.fromkeys(name for row in flat for name in row)
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"its {len(names)} keys pass the limit of {MAX_COLUMNS}")
+    return Sheet({n: [row.get(n, "") for row in flat] for n in names}, [n for n, _ in rows], "")
+
+
+def _cells(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, value in row.items():
+        parts = value.items() if isinstance(value, dict) else [("", value)]
+        yield from ((f"{name} {part}".strip().lower(), _as_cell(own)) for part, own in parts)
 
 
 def _as_cell(value: object) -> str:
     return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _has_lemurias_columns(lines: Sequence[str]) -> bool:
+    """Else each cell is a symbol."""
+    indices, is_narrow = (
+        {line.partition("\t")[0] for line in lines},
+        lines[0].strip().count("\t") < 3,
+    )
+    return any(" " in line.strip() for line in lines) or (is_narrow and len(indices) == len(lines))
 
 
 def _tsv_row(line: int, text: str) -> tuple[list[str], str]:

@@ -3,10 +3,14 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from repro.analysis.arrays import symbols_of
 from repro.analysis.attributes import columns_of, one_hot_label
+from repro.analysis.cells import messages_in
 from repro.analysis.collection import is_several, score_each
+from repro.analysis.end_marks import chosen_or
 from repro.analysis.interaction import from_interaction
 from repro.analysis.language import make_language
 from repro.analysis.request import Request, Scoring
@@ -50,10 +54,13 @@ def score(
     scoring = Scoring.of(**options)
     if isinstance(messages, str):
         raise InputError("messages must have a row for each message, and not be one string")
-    symbols = [
-        [*map(_symbol, _row(m.split() if isinstance(m, str) else m))]
-        for m in _listed("messages", messages)
-    ]
+    notes: list[str] = []
+    if getattr(messages, "ndim", 0) == 3:
+        messages = symbols_of(np.array(messages.tolist()))
+    said = _listed("messages", messages)
+    if said and all(isinstance(message, str) for message in said):
+        said = messages_in([m.strip() for m in said], range(1, len(said) + 1), False, notes)
+    symbols = [[*map(_symbol, _row(m.split() if isinstance(m, str) else m))] for m in said]
     if isinstance(meanings, Mapping | pd.DataFrame):
         columns: Any = {str(name): _listed(name, column) for name, column in meanings.items()}
     else:
@@ -70,9 +77,9 @@ def score(
             raise InputError(f"{name} has a missing value")
         if not all(isinstance(value, Hashable) for value in column):
             raise InputError(f"each value of {name} must be a number or a word")
-    mark = None if end_mark is None else _symbol(end_mark)
+    mark = None if end_mark is None else chosen_or(None, _symbol(end_mark))
     weights = None if frequencies is None else _listed("frequencies", frequencies)
-    return score_language(make_language(symbols, columns, weights, mark), scoring)
+    return score_language(make_language(symbols, columns, weights, mark, notes), scoring)
 
 
 def _listed(name: object, values: Any) -> list[Any]:

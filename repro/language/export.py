@@ -17,7 +17,9 @@ _LOGGED = (
     r"|correct|success|acc(uracy)?|reward|loss|log_?prob|entropy|(message_)?length"
 )
 MAY_BE_NO_MEANING = re.compile(f"{_COUNTS}|{_LOGGED}")
-NAMES_A_LANGUAGE = re.compile(r"(generation|chain|run|seed|participant)(_?id)?")
+NAMES_A_LANGUAGE = re.compile(
+    r"(gen(eration)?|chain|run|seed|participant|dyad)[ _.]?(id|no|number)?"
+)
 _RESERVED = re.compile("message"), IS_FREQUENCY, IS_ROW_NUMBER, MAY_BE_NO_MEANING, NAMES_A_LANGUAGE
 
 

@@ -38,7 +38,7 @@ def without_totals(sheet: Sheet, column: str, notes: list[str]) -> Sheet:
         ]
 
     ends = sorted({*rows[:_ROWS_AT_AN_END], *rows[-_ROWS_AT_AN_END:]})
-    named = [row for row in ends if any(map(_IS_A_SUMMARY.fullmatch, words(row)))]
+    named = [row for row in ends if any(map(_IS_A_SUMMARY.fullmatch, words(row)[:1]))]
     nameless = [] if words(-1) else [rows[-1]]
     numbers = numbers_in(sheet, column) if named or nameless else []
     for summary in *([row] for row in named + nameless), named:

@@ -11,7 +11,7 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from repro.api import InputError, analyze, score
+from repro.api import InputError, analyze, score, score_table
 from repro.cli.main import app
 from tests.analysis.reading import read_language
 
@@ -60,6 +60,15 @@ TEXTS = {
     "their items": table(lambda row: str([*np.array(row)])),
     "tensors": table(lambda row: f"tensor({row}, device='cuda:0')"),
     "their scalars": table(lambda row: str([*torch.tensor(row)])),
+    "R's": table(lambda row: f"c({joined(', ')(row)})" if row[1:] else "0"),
+    "batches of one": table(lambda row: f"tensor([{row}])"),
+    "savetxt": "\n".join(" ".join(f"{x:.18e}" for x in [*row, 0, 0, 0][:4]) for row in ROWS),
+    "tabs": "\n".join(joined("\t")([*row, 0, 0, 0][:4]) for row in ROWS),
+    "columns": json.dumps({"message": dict(enumerate(ROWS))}, indent=1),
+    "R's row names": '"a"\t"message"\n'
+    + "".join(f'"{n}"\tx\t"{joined(" ")(r)}"\n' for n, r in enumerate(ROWS)),
+    "Markdown": "| message | a |\n|---|:--|\n"
+    + "".join(f"| {joined(' ')(r)} | x |\n" for r in ROWS),
     "commas": table(joined(",")),
     "commas and spaces": table(joined(", ")),
     "dots": table(joined(".")),
@@ -81,7 +90,7 @@ def test_messages_as_programs_print_them(tmp_path, kind):
 
 
 def test_a_column_for_each_position_and_a_list_for_each_meaning(tmp_path):
-    (tmp_path / "file").write_text('S1,S2,input\na,c,"[1, 0, 7]"\nb,,"[0, 1, 8]"\n')
+    (tmp_path / "file").write_text('S1,S2,input\na,c,"[1, 0, 7]"\nb,NA,"[0, 1, 8]"\n')
     language = read_language(tmp_path / "file", message="S1,S2")
     assert (language.messages, language.meanings.tolist()) == ([(1, 2), (3,)], [[0, 0], [1, 1]])
 
@@ -164,7 +173,7 @@ def test_python_takes_an_interaction_and_any_of_its_arrays_for_meanings():
     )
     assert analyze(seen).topsim is None
     assert analyze(seen, meanings=["labels", "shape"]).posdis == 1
-    with pytest.raises(InputError, match="Its other arrays are: shape, sender_input, labels"):
+    with pytest.raises(InputError, match="Its arrays are: shape, sender_input, labels"):
         analyze(seen, meanings="colour")
 
 
@@ -184,3 +193,71 @@ def test_python_takes_an_interaction_and_any_of_its_arrays_for_meanings():
 def test_an_option_that_cannot_work_is_refused(name, options, message):
     with pytest.raises(InputError, match=message):
         analyze(CASES / name, **options)
+
+
+PAIRS = [(a, b) for a in range(3) for b in range(3)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        lambda a, b: f'{a + 1} {b + 5},"{a}, {b}"',
+        lambda a, b: f'{a + 1} {b + 5},"{a}.0,{b}.0"',
+        lambda a, b: json.dumps({"message": [a + 1, b + 5], "outcome": {"a": a, "b": b}}),
+    ],
+)
+def test_one_cell_may_hold_several_attributes(tmp_path, line):
+    rows = [line(*pair) for pair in PAIRS]
+    text = "\n".join(rows if rows[0].startswith("{") else ["message,meaning", *rows])
+    (tmp_path / "file").write_bytes(gzip.compress(text.encode()))
+    assert analyze(tmp_path / "file", only="posdis").posdis == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('message,meaning\na,"0,1"\nb,"1,1"', "could be a fraction or two attributes"),
+        ("message\n1 3 <eos> <pad>\n1 4 5 <eos>\n2 <eos> <pad> <pad>", "give --end-mark <eos>"),
+        ("0,1,2\n4,5,6\n4,4,6", "may be a header: give --message 0,1,2"),
+        ('"color" "message"\n"1" 0 "1 9"', "save it as CSV"),
+        ("0.0 1.0;3 4 0;1;1\n1.0 0.0;3 5 0;1;1", "has a list of symbols"),
+        ("message,Participant ID,a\n1,P1,x\n2,P2,y", "give --by COLUMN"),
+        ("Namespace(n_features=3)\ninput: 0 -> message: 1,0 -> output: 0", "lacks input 1"),
+    ],
+)
+def test_what_would_be_misread_is_refused(tmp_path, text, message):
+    (tmp_path / "file").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_language(tmp_path / "file")
+
+
+def test_only_a_distribution_is_taken_for_one(tmp_path):
+    symbols = np.array([[*row, 0, 0, 0][:4] for row in ROWS])
+    for array in symbols[:, None], symbols[..., None], np.eye(13, dtype=int)[symbols]:
+        assert read_language(saved(tmp_path, array)).messages == CODE
+    for array in np.stack([symbols] * 3), np.random.default_rng(0).normal(size=(4, 3, 9)):
+        with pytest.raises(InputError, match="neither symbols nor distributions"):
+            read_language(saved(tmp_path, array))
+
+
+def test_three_symbols_between_tabs_are_not_lemurias(tmp_path):
+    (tmp_path / "file").write_text("1\t5\t9\n1\t6\t9\n2\t5\t9")
+    assert [*map(len, read_language(tmp_path / "file").messages)] == [3] * 3
+
+
+def test_score_reads_strings_as_a_table_would():
+    assert score([str([a + 1, b + 5]) for a, b in PAIRS], PAIRS, end_mark=None).posdis == 1
+
+
+def test_a_row_whose_attribute_is_all_is_no_total(tmp_path):
+    (tmp_path / "file").write_text("message,q,frequency\nba,all,50\nko,some,30\nmu,none,20")
+    assert read_language(tmp_path / "file").counts.sum() == 100
+
+
+def test_groups_share_the_kinds_of_their_attributes(tmp_path):
+    rows = [(g, a, b) for g in (10, 2) for a in range(4) for b in range(4) if g == 10 or a in (0, b)]
+    lines = [f"{g},{a + 1} {b + 5},{a / 2 + 0.25},b{b}" for g, a, b in rows]
+    (tmp_path / "file").write_text("\n".join(["generation,message,size,b", *lines]))
+    found = analyze(tmp_path / "file", by="generation", only="topsim")
+    assert all("with Hamming distance" in scores.notes["topsim"] for scores in found.values())
+    assert score_table(found)["generation"].tolist() == [10, 2]

@@ -49,7 +49,8 @@ def test_the_command_prints_and_writes_one_table(tmp_path):
         [str(files[1]), 30],
     ]
     assert "posdis" not in table
-    assert table["entropy_low"][1] < table["entropy"][1] < table["entropy_high"][1]
+    assert table["topsim_low"][0] < table["topsim"][0] < table["topsim_high"][0]
+    assert table["entropy_high"][1] == pytest.approx(table["entropy"][1])  # all are distinct
     assert "0.704" in (tmp_path / "scores.html").read_text()
     assert list(json.loads(repro("analyze", *files, "--json").stdout)) == [*map(str, files)]
     assert "give --table" in repro("analyze", *files, "--csv", tmp_path / "x.csv").stderr

@@ -33,7 +33,7 @@ def test_the_papers_come_first_then_their_claims_then_the_misses_with_causes(out
         "small models",
         "So many design choices",
         "1120 runs",
-        "6 runs, up to 3 seeds",
+        "up to 3 seeds",
         "A value matches if",
         "Adversarial sampling raises c.e.",
         "The values that do not match",
