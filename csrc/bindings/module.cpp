@@ -1,6 +1,7 @@
 // The extension's Python interface.
-#include "bindings/ops.h"
+#include "bindings/step.h"
 #include "cpu/backend.h"
+#include "cuda/backend.h"
 
 namespace {
 
@@ -33,7 +34,8 @@ PYBIND11_MODULE(repro_kernels, m) {
       {"send", bindings::send}, {"receive", receive},
       {"choose", choose},       {"update", update},
       {"attend", attend},       {"consult", consult},
-      {"distinct", distinct},   {"match", match}};
+      {"distinct", distinct},   {"match", match},
+      {"step", bindings::step}};
   for (const auto& [name, op] : ops) m.def(name, op);
   py::class_<Program>(m, "Program", py::module_local())
       .def(py::init())
@@ -47,6 +49,8 @@ PYBIND11_MODULE(repro_kernels, m) {
   m.def("instruction_sets", instruction_sets);
   m.def("instruction_set", cpu::instruction_set);
   m.def("use_instruction_set", cpu::use_instruction_set);
+  m.def("use_tensor_cores", [](bool wanted) { return cuda::uses_tensor_cores.exchange(wanted); });
+  m.def("launches", [] { return cuda::launches.load(); });
   m.def("peak_flops", [](bool rounded) {
     const py::gil_scoped_release release;
     return cpu::chosen_products(rounded).peak_flops();

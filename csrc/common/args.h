@@ -166,6 +166,28 @@ struct ChooseArgs {
   float* d_logits;
 };
 
+// Operands are in the products' type, and padded with zeros to whole lines. T is `steps`.
+struct StepArgs {
+  Work work;
+  CellKind cell;
+  int step, steps, hidden, symbols;
+  int alphabet;  // V, or 0 if it does not choose
+  int padded_hidden, padded_gates, product_width;
+  bool never_end;
+  // [R, B, product_width] going forward, the state times the recurrent weights and then `out`'s;
+  // going backward, what the next step gives the state through them, or null.
+  const float* product;
+  const float *table, *bias, *out_bias;  // [R, symbols, G], [R, G], [R, V]
+  const float* uniforms;                 // [R, B, T], or null for the argmax
+  int64_t* fed;                          // [R, T + 1, B]
+  float *h, *c;                          // [R, T + 1, B, H]
+  float* kept;                           // [R, T, B, what the cell keeps], or null
+  uint8_t* operands;                     // [R, T + 1, B, padded_hidden] the states again
+  const float* d_states;                 // [R, T, B, H]
+  float *d_h, *d_c;                      // [R, B, H] carried from step to step
+  uint8_t *d_sums, *d_fed;               // [R, T, B, padded_gates]
+};
+
 // Adam if there is a mean, and otherwise RMSProp. Both have PyTorch's defaults.
 struct UpdateArgs {
   Work work;                       // its batch counts weights

@@ -9,7 +9,7 @@
 namespace repro {
 
 using Job = std::variant<UniformArgs, EpisodeArgs, LinearArgs, EncodeArgs, SendArgs, ReceiveArgs,
-                         ChooseArgs, UpdateArgs, AttendArgs, DistinctArgs, MatchArgs>;
+                         ChooseArgs, UpdateArgs, AttendArgs, DistinctArgs, MatchArgs, StepArgs>;
 
 // In bytes. The caller provides both, aligned to cache lines.
 struct Needs {

@@ -10,4 +10,5 @@
 #include "common/kernels/receive.h"
 #include "common/kernels/rows.h"
 #include "common/kernels/send.h"
+#include "common/kernels/step.h"
 #include "common/kernels/update.h"

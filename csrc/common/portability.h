@@ -33,6 +33,16 @@ REPRO_SHARED_FN int64_t round_up(int64_t count, int64_t size) {
 REPRO_SHARED_FN int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 REPRO_SHARED_FN int64_t greater(int64_t a, int64_t b) { return a > b ? a : b; }
 
+struct Bfloat16 {
+  uint16_t bits;
+
+  // Of a float32's bits: to the nearest, and a tie to the even one.
+  static REPRO_SHARED_FN Bfloat16 of(uint32_t bits) {
+    const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
+    return {uint16_t(is_nan ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+  }
+};
+
 template <class T>
 REPRO_SHARED_FN T* offset_or_null(T* data, int64_t offset) {
   return data ? data + offset : nullptr;

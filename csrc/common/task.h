@@ -18,7 +18,7 @@
 // can add to their slot. Within a body, `Team::along(columns, body(lanes))` walks one row.
 //
 // A kernel is a class with phases. An even one is done once for a run, and an odd one for each of
-// its parts. No sum's order depends on who does what.
+// its parts. A team shares one instance. No sum's order depends on who does what.
 #pragma once
 
 #include "common/args.h"

@@ -96,6 +96,11 @@ struct Lanes {
 #endif
   }
 
+  REPRO_INLINE void store(Bfloat16* row, Vec v) const {
+    const Bits bits = reinterpret_cast<Bits>(v);
+    for (int lane = 0; lane < count; ++lane) row[column + lane] = Bfloat16::of(bits[lane]);
+  }
+
   REPRO_INLINE void add(float* row, Vec v) const { store(row, load(row) + v); }
 
   REPRO_INLINE Vec only(Vec v, Vec otherwise) const {

@@ -1,5 +1,6 @@
-// One launch for each phase of a kernel, on a grid of (parts, runs).
+// A grid of (parts, runs). A run of one part takes one launch, and any other one for each phase.
 // This is the one CUDA translation unit, so that all kernels share one fault flag.
+#include <new>
 #include <stdexcept>
 #include <string>
 
@@ -40,24 +41,35 @@ template <class Args>
 struct Launch {
   Args args;
   Placement placement;
-  int phase;
+  Arithmetic arithmetic;
+  unsigned phases;  // a bit for each
   uint8_t *tape, *workspace;
 };
 
 template <class Args>
-__global__ void __launch_bounds__(kThreads) run_phase(const __grid_constant__ Launch<Args> launch) {
-  __shared__ bool marks[kThreads];
+__global__ void __launch_bounds__(kThreads, 2)
+    run_phases(const __grid_constant__ Launch<Args> launch) {
+  __shared__ Team::Scratch scratch;
+  // A kernel's hundreds of pointers would fill each thread's registers.
+  __shared__ int64_t room[sizeof(Kernel<Team, Args>) / sizeof(int64_t) + 1];
   const Work& work = launch.args.work;
   const Placement& p = launch.placement;
   const int64_t run = blockIdx.y;
   uint8_t* shared = launch.workspace + run * p.run_bytes();
   uint8_t* local = shared + p.shared + blockIdx.x * p.block_bytes();
-  Team team(work.rounded, marks);
-  for (int part = blockIdx.x; part < (launch.phase % 2 ? work.parts() : 1); part += p.blocks) {
-    uint8_t* tape = p.taped ? launch.tape + (run * work.parts() + part) * p.tape : local + p.local;
-    Memory memory{{shared}, {local}, {tape}};
-    Kernel<Team, Args>(launch.args, Task(work, run, part), memory).run(team, launch.phase);
-    __syncthreads();
+  Team team(launch.arithmetic, scratch);
+  for (int phase = 0; phase < kMostPhases; ++phase) {
+    const int parts = !(launch.phases >> phase & 1) ? 0 : phase % 2 ? work.parts() : 1;
+    for (int part = blockIdx.x; part < parts; part += p.blocks) {
+      uint8_t* tape =
+          p.taped ? launch.tape + (run * work.parts() + part) * p.tape : local + p.local;
+      team.for_each(1, [&](int) {
+        Memory memory{{shared}, {local}, {tape}};
+        new (room) Kernel<Team, Args>(launch.args, Task(work, run, part), memory);
+      });
+      reinterpret_cast<Kernel<Team, Args>*>(room)->run(team, phase);
+      __syncthreads();
+    }
   }
 }
 
@@ -109,15 +121,28 @@ class CudaBackend : public Backend {
   template <class Args>
   void launch(const Args& args, uint8_t* tape, uint8_t* workspace) const {
     const Placement placement(measure<Team>(args), args.work);
-    for (int phase = 0; phase < kMostPhases; ++phase) {
-      if (!Kernel<Team, Args>::has_phase(args, phase)) continue;
+    const Arithmetic arithmetic = !args.work.rounded  ? Arithmetic::kFloat32
+                                  : uses_tensor_cores ? Arithmetic::kTensorCores
+                                                      : Arithmetic::kRounded;
+    const auto start = [&](unsigned phases, int blocks) {
       cudaLaunchConfig_t config{};
-      config.gridDim = dim3(phase % 2 ? placement.blocks : 1, args.work.runs);
+      config.gridDim = dim3(blocks, args.work.runs);
       config.blockDim = dim3(kThreads);
       config.stream = stream_;
-      check(cudaLaunchKernelEx(&config, run_phase<Args>,
-                               Launch<Args>{args, placement, phase, tape, workspace}));
+      check(cudaLaunchKernelEx(&config, run_phases<Args>,
+                               Launch<Args>{args, placement, arithmetic, phases, tape, workspace}));
+      ++launches;
+    };
+    unsigned together = 0;
+    for (int phase = 0; phase < kMostPhases; ++phase) {
+      if (!Kernel<Team, Args>::has_phase(args, phase)) continue;
+      if (placement.blocks == 1) {
+        together |= 1 << phase;
+      } else {
+        start(1 << phase, phase % 2 ? placement.blocks : 1);
+      }
     }
+    if (together) start(together, 1);
   }
 
   const OnDevice device_;

@@ -1,17 +1,14 @@
 // The team of common/task.h, as a block. Each thread has one lane, and no sum uses atomics.
 #pragma once
 
-#include <cuda_runtime.h>
+#include <type_traits>
 
-#include "common/task.h"
-
-#ifndef REPRO_BLOCK_THREADS
-#define REPRO_BLOCK_THREADS 256
-#endif
+#include "cuda/products.cuh"
 
 namespace repro::cuda {
 
-constexpr int kThreads = REPRO_BLOCK_THREADS;
+// Two such blocks fit a multiprocessor without spilling. The emulator tries other sizes.
+constexpr int kThreads = 192;
 
 // Holds one of the faults met since the host last read it.
 __device__ int fault_flag = kNoFault;
@@ -38,6 +35,9 @@ struct Lane {
 
   REPRO_SHARED_FN float load(const float* row) const { return row[column]; }
   REPRO_SHARED_FN void store(float* row, float v) const { row[column] = v; }
+  __device__ void store(Bfloat16* row, float v) const {
+    row[column] = Bfloat16::of(__float_as_uint(v));
+  }
   REPRO_SHARED_FN void add(float* row, float v) const { row[column] += v; }
   REPRO_SHARED_FN float only(float v, float) const { return v; }
   REPRO_SHARED_FN int count_at_most(float v, float limit) const { return v <= limit; }
@@ -49,8 +49,15 @@ class Team {
   using Vec = float;
   using Math = cuda::Math;
 
-  // `marks` is shared memory, one for each thread.
-  __device__ Team(bool rounded, bool* marks) : rounded_(rounded), marks_(marks) {}
+  // Shared memory.
+  struct Scratch {
+    float partial_sums[kThreads];
+    int marked[kThreads / kWarp];
+  };
+
+  __device__ Team(Arithmetic how, Scratch& scratch)
+      : how_(how == Arithmetic::kTensorCores && !kHasTensorCores ? Arithmetic::kRounded : how),
+        scratch_(scratch) {}
 
   __device__ void report(Fault fault) const { atomicMax(&fault_flag, int{fault}); }
 
@@ -65,13 +72,23 @@ class Team {
 
   template <class Body>
   __device__ void for_each(int64_t count, Body body) {
-    for (int64_t i = threadIdx.x; i < count; i += kThreads) body(i);
+    for (int64_t i = threadIdx.x; i < count; i += blockDim.x) body(i);
     __syncthreads();
   }
 
   template <class Body>
   __device__ void for_each(int rows, int64_t columns, Body body) {
-    for_each(rows * columns, [&](int64_t i) { body(i / columns, Lane{i % columns}); });
+    if (columns > 0) {
+      // A division for each item would cost more than most bodies do.
+      const unsigned width = lesser(columns, blockDim.x + 1);
+      const unsigned down = blockDim.x / width, across = blockDim.x % width;
+      int64_t column = threadIdx.x % width;
+      for (int i = threadIdx.x / width; i < rows; i += down) {
+        body(i, Lane{column});
+        if ((column += across) >= columns) column -= columns, ++i;
+      }
+    }
+    __syncthreads();
   }
 
   template <class Value, class Finish>
@@ -84,94 +101,124 @@ class Team {
     for_each(rows, columns, body);
   }
 
+  // Where columns are fewer than threads, several share each, and add their sums in order.
   template <class Value, class Finish>
   __device__ void sum(int rows, int columns, Value value, Finish finish) {
+    const int sharers = columns > 0 ? blockDim.x / columns : 0;
+    const auto total_of = [&](int column, int first, int stride) {
+      float total = 0;
+      for (int i = first; i < rows; i += stride) total += value(i, Lane{column});
+      return total;
+    };
+    if (sharers < 2) {
+      return for_each(columns, [&](int column) { finish(Lane{column}, total_of(column, 0, 1)); });
+    }
+    float* partial = scratch_.partial_sums;
+    for_each(sharers * columns,
+             [&](int own) { partial[own] = total_of(own % columns, own / columns, sharers); });
     for_each(columns, [&](int column) {
       float total = 0;
-      for (int i = 0; i < rows; ++i) total += value(i, Lane{column});
+      for (int sharer = 0; sharer < sharers; ++sharer) total += partial[sharer * columns + column];
       finish(Lane{column}, total);
     });
   }
 
+  // Several rows are loaded at once. One with an earlier one's target goes on from its sum.
   template <class Target, class Value>
   __device__ void scatter(int rows, int64_t columns, Target target, Value value) {
-    for_each(columns, [&](int64_t column) {
-      for (int i = 0; i < rows; ++i) target(i)[column] += value(i, Lane{column});
+    constexpr int kAtOnce = 4;
+    for_each(rows > 0 ? columns : 0, [&](int64_t column) {
+      for (int first = 0; first < rows; first += kAtOnce) {
+        float *to[kAtOnce], sums[kAtOnce], added[kAtOnce];
+#pragma unroll
+        for (int r = 0; r < kAtOnce; ++r) {
+          const int i = lesser(first + r, rows - 1);
+          to[r] = target(i) + column, sums[r] = *to[r], added[r] = value(i, Lane{column});
+        }
+#pragma unroll
+        for (int r = 0; r < kAtOnce; ++r) {
+#pragma unroll
+          for (int q = 0; q < r; ++q) sums[r] = to[q] == to[r] ? sums[q] : sums[r];
+          if (first + r < rows) *to[r] = sums[r] += added[r];
+        }
+      }
     });
   }
 
   // No two items share a slot.
   template <class Key, class Place>
   __device__ int compact(int count, Key key_of, Place place) {
+    const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
     int used = 0;
-    for (int done = 0; done < count; done += kThreads) {
-      const int own = threadIdx.x, i = done + own;
-      for_each(kThreads, [&](int) { marks_[own] = i < count && key_of(i) != kNone; });
-      for_each(kThreads, [&](int) {
-        int slot = used;
-        for (int other = 0; other < kThreads; ++other) {
-          slot += other < own && marks_[other], used += marks_[other];
-        }
-        if (marks_[own]) place(i, slot, true);
-      });
+    for (int done = 0; done < count; done += blockDim.x) {
+      const int i = done + threadIdx.x;
+      const bool is_marked = i < count && key_of(i) != kNone;
+      const unsigned marks = __ballot_sync(~0u, is_marked);
+      if (lane == 0) scratch_.marked[warp] = __popc(marks);
+      __syncthreads();
+      int slot = used + __popc(marks & ((1u << lane) - 1));
+      for (int other = 0; other < warps(); ++other) {
+        slot += other < warp ? scratch_.marked[other] : 0, used += scratch_.marked[other];
+      }
+      if (is_marked) place(i, slot, true);
+      __syncthreads();
     }
     return used;
   }
 
   static REPRO_SHARED_FN Operand operand(Arena& arena, int depth, int columns) {
-    return {arena.array<float>(int64_t{depth} * columns), depth, columns};
+    const int64_t room = greater(int64_t{depth} * columns, 2 * fragment_count(depth, columns));
+    return {arena.array<float>(room), depth, columns};
   }
 
   __device__ void prepare(const Operand& operand, const float* values, bool transposed) {
+    const auto value = [=](int64_t k, int64_t j) {
+      return values[transposed ? j * operand.depth + k : k * operand.columns + j];
+    };
+    if (how_ == Arithmetic::kTensorCores) {
+      return for_each(fragment_count(operand.depth, operand.columns), [&](int64_t i) {
+        reinterpret_cast<Fragment*>(operand.data)[i] = fragment_at(i, operand, value);
+      });
+    }
     for_each(operand.depth, operand.columns, [&](int64_t k, Lane lane) {
-      const int64_t at = k * operand.columns + lane.column;
-      operand.data[at] = round(values[transposed ? lane.column * operand.depth + k : at]);
+      lane.store(operand.data + k * operand.columns, operand_of(value(k, lane.column), how_));
     });
   }
 
   template <class Left, class Start, class Out>
   __device__ void multiply(int rows, Left left, const Operand& right, Start start, Out out) {
-    product(
-        rows, right.columns, right.depth, [&](int i, int k) { return round(left(i)[k]); },
-        [&](int64_t k, int j) { return right.data[k * right.columns + j]; },
-        [&](int i, int j, float sum) { out(i)[j] = start(i) ? start(i)[j] + sum : sum; });
+    using Value = std::decay_t<decltype(*left(0))>;
+    const auto row = [&](int i) {
+      return i < rows ? RowOf<Value>{left(i), start(i), out(i)} : RowOf<Value>{left(0), {}, {}};
+    };
+    for_each_tile(rows, kWideRows, right.columns, kWideColumns, [&](int top, int side) {
+      const int i = top + Seat(threadIdx.x % kWarp).group;
+      multiply_tile(row(i), row(i + 8), right, side, how_);
+    });
   }
 
   template <class Left, class Right>
   __device__ void accumulate(int depth, Left left, int m, Right right, int n, float* out) {
-    product(
-        m, n, depth, [&](int i, int k) { return round(left(k)[i]); },
-        [&](int k, int j) { return round(right(k)[j]); },
-        [&](int64_t i, int j, float sum) { out[i * n + j] += sum; });
-  }
-
- private:
-  static constexpr int kTileRows = 8;
-
-  __device__ float round(float x) const {
-    if (!rounded_ || x != x) return x;
-    const unsigned bits = __float_as_uint(x);
-    return __uint_as_float((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
-  }
-
-  // A thread sums a column of a few rows, so a warp reads adjacent b and the same a.
-  template <class A, class B, class Finish>
-  __device__ void product(int m, int n, int depth, A a, B b, Finish finish) {
-    for_each(groups_of(m, kTileRows), n, [&](int tile, Lane lane) {
-      const int first = tile * kTileRows;
-      float sums[kTileRows] = {};
-      for (int k = 0; k < depth; ++k) {
-        const float right = b(k, lane.column);
-        for (int r = 0; r < kTileRows; ++r) sums[r] += a(lesser(first + r, m - 1), k) * right;
-      }
-      for (int r = 0; r < kTileRows; ++r) {
-        if (first + r < m) finish(first + r, lane.column, sums[r]);
-      }
+    for_each_tile(m, kSquare, n, kSquare, [&](int top, int side) {
+      accumulate_tile(depth, left, m, top, right, n, side, out, how_);
     });
   }
 
-  const bool rounded_;
-  bool* const marks_;
+ private:
+  static __device__ int warps() { return blockDim.x / kWarp; }
+
+  // A whole warp takes each. Neighbours share columns, and so the weights that they load.
+  template <class Body>
+  __device__ void for_each_tile(int rows, int height, int columns, int width, Body body) {
+    const int down = groups_of(rows, height), tiles = down * groups_of(columns, width);
+    for (int tile = threadIdx.x / kWarp; tile < tiles; tile += warps()) {
+      body(tile % down * height, tile / down * width);
+    }
+    __syncthreads();
+  }
+
+  const Arithmetic how_;
+  Scratch& scratch_;
 };
 
 }  // namespace repro::cuda

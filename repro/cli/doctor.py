@@ -12,7 +12,7 @@ import torch
 from repro import __version__, extras, locations
 from repro.errors import InputError, ReproError
 from repro.ops import build
-from repro.ops.backend import choose_engine
+from repro.ops.backend import choose_engine, gpu_count
 from repro.study.cohorts import core_count, memory_bytes
 
 Check = Callable[[], str]
@@ -42,7 +42,7 @@ def _checks() -> Iterator[tuple[str, Check]]:
     yield "C++ compiler", lambda: _version(build.find_cxx(), 0)
     yield "CUDA compiler", lambda: _version([str(build.find_nvcc())], -2)
     yield "kernels", _kernels
-    for device in ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]:
+    for device in ["cpu", *(f"cuda:{index}" for index in range(gpu_count()))]:
         yield f"ops on {device}", partial(_self_check, torch.device(device))
     for extra in extras.EXTRAS:
         yield extra, partial(_extra, extra)

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -10,11 +11,21 @@ from pathlib import Path
 import torch
 
 from repro.errors import InputError, ReproError
-from repro.ops import native, selfcheck
+from repro.ops import native, selfcheck, wide
 from repro.ops.build import BuildError
 from repro.ops.native import Backend
 
 log = logging.getLogger(__name__)
+
+_FALLBACK = (
+    "Not using %s on %s, where they fail the self-check (%s). Training is right, but slower."
+)
+_OUT_OF_MEMORY = (
+    "DefaultCPUAllocator",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "CUDNN_STATUS_ALLOC_FAILED",
+    "out of memory",
+)
 
 
 @dataclass(frozen=True)
@@ -50,9 +61,28 @@ def one_thread() -> AbstractContextManager[None]:
     return threads(1)
 
 
+@contextmanager
+def exact_products() -> Iterator[None]:
+    """Many images turn TF32 on, which would change what float32 means."""
+    before = torch.backends.cuda.matmul.fp32_precision
+    torch.backends.cuda.matmul.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.fp32_precision = before
+
+
+def gpu_count() -> int:
+    """With too old a driver torch counts a GPU that it cannot use."""
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def is_out_of_memory(error: BaseException) -> bool:
-    is_cpus = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
-    return is_cpus or isinstance(error, torch.OutOfMemoryError | MemoryError)
+    """Within a capture it may be only the context of the error that ends the capture."""
+    is_named = isinstance(error, RuntimeError) and any(x in str(error) for x in _OUT_OF_MEMORY)
+    if is_named or isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    return error.__context__ is not None and is_out_of_memory(error.__context__)
 
 
 def wait_for(device: torch.device) -> None:
@@ -65,7 +95,7 @@ def choose_devices(name: str = "auto") -> list[torch.device]:
     first = choose_device(name)
     if first.type == "cpu" or ":" in name:
         return [first]
-    return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+    return [torch.device("cuda", index) for index in range(gpu_count())]
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -76,8 +106,8 @@ def choose_device(name: str = "auto") -> torch.device:
     kind, colon, index = name.partition(":")
     if kind != "cuda" or (colon and not index.isdecimal()):
         raise InputError(f"unknown device {name!r}: use auto, cpu, cuda or cuda:N")
-    if int(index or 0) >= torch.cuda.device_count():
-        raise InputError(f"no device {name}: torch sees {torch.cuda.device_count()} CUDA devices")
+    if int(index or 0) >= gpu_count():
+        raise InputError(f"no device {name}: torch can use {gpu_count()} GPUs; see repro doctor")
     return torch.device("cuda", int(index or 0))
 
 
@@ -91,6 +121,7 @@ def choose_engine(device: torch.device, backend: str = "auto") -> Engine:
     """`auto` takes the native ops, or the reference, with a warning, if they cannot be built."""
     require_backend(backend)
     if device.type == "cuda":
+        _require_supported(device)
         torch.cuda.set_device(device)
     if backend == "reference":
         return Engine(device, "reference")
@@ -103,13 +134,52 @@ def choose_engine(device: torch.device, backend: str = "auto") -> Engine:
         return Engine(device, "reference")
 
     try:
-        refuse_if_wrong(selfcheck.disagreements(device), device)
+        refuse_if_wrong(checked_products(device), device)
     except RuntimeError as error:
         built = Path(str(native.extension().__file__)).parent
         raise ReproError(
             f"the native kernels do not run on {device}: {error}. Delete {built} to rebuild them."
         ) from error
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0):
+        _try_wide_cells(device)
     return Engine(device, "native")
+
+
+def checked_products(device: torch.device) -> list[str]:
+    """What still disagrees, after giving up tensor cores if that helps."""
+    found = selfcheck.disagreements(device)
+    if not found or not native.extension().use_tensor_cores(False):
+        return found
+    if left := selfcheck.disagreements(device):
+        native.extension().use_tensor_cores(True)
+    else:
+        log.warning(_FALLBACK, "tensor cores", device, ", ".join(found))
+    return left
+
+
+def _try_wide_cells(device: torch.device) -> None:
+    wide.thresholds[device] = 0
+    try:
+        with exact_products():
+            differing = selfcheck.disagreements(device)
+    except (RuntimeError, TypeError) as error:
+        differing = [str(error).splitlines()[0]]
+    wide.thresholds[device] = wide.WIDEST_IN_A_BLOCK
+    if differing:
+        del wide.thresholds[device]
+        log.warning(_FALLBACK, "cuBLAS", device, ", ".join(differing))
+
+
+def _require_supported(device: torch.device) -> None:
+    major, minor = torch.cuda.get_device_capability(device)
+    built = [
+        int(number) for number in re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
+    ]
+    if built and 10 * major + minor < min(built):
+        raise InputError(
+            f"{device} is sm_{major}{minor}, and this torch needs sm_{min(built)} or newer; "
+            "install a torch for an older CUDA, or give --device cpu"
+        )
 
 
 def refuse_if_wrong(disagreements: list[str], device: torch.device) -> None:

@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 
 LIBRARY = "repro_kernels.so"
 
-# Machine code for each generation from the A100 on, and PTX for later ones.
-ALL_ARCHITECTURES = ("80", "86", "89", "90", "100", "120")
+# Machine code for each generation from the T4 on, and PTX for later ones.
+ALL_ARCHITECTURES = ("75", "80", "86", "89", "90", "100", "120")
 
 _TORCH = Path(torch.__file__).parent
 _COMMON_FLAGS = ("-std=c++17", "-fPIC", "-fvisibility=hidden")

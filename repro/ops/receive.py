@@ -5,11 +5,14 @@ Each head reads the first `lengths` [R, B] of `symbols` [R, B, T]. `states` can 
 """
 
 import itertools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
+from repro.ops import wide
 from repro.ops.cells import Recurrence
 from repro.ops.choose import choose_each
 from repro.ops.layout import Spec
@@ -29,9 +32,11 @@ def states(
     flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec, every_position: bool = False
 ) -> Tensor:
     """The last state [R, B, H], or every state [R, B, T, H] with zeros after the end."""
-    if spec.backend == "reference":
-        every = states_reference(flat, symbols, lengths, spec)
-        return every if every_position else last_of(every, lengths)
+    if _is_composed(flat, spec, symbols):
+        every = _every_state(spec.layout.unpack(flat), symbols, lengths, spec)
+        if every_position:
+            return every.where(is_live(symbols, lengths)[..., None], 0)
+        return last_of(every, lengths)
     head = {"every_position": every_position}
     mixtures = symbols if symbols.dim() == 4 else None
     options = symbols, lengths, spec, head, needs_gradient(flat, symbols)
@@ -44,7 +49,8 @@ def carry(
 ) -> tuple[Tensor, Tensor]:
     """Every state, from the `first` or from zero; and the last. Those two have an LSTM's c too."""
     if spec.backend == "reference":
-        every = states_reference(flat, symbols, lengths, spec, first, whole=True)
+        every = _every_state(spec.layout.unpack(flat), symbols, lengths, spec, first, whole=True)
+        every = every.where(is_live(symbols, lengths)[..., None], 0)
         return every[..., : spec.layout.places["w_hh"][1]], last_of(every, lengths)
     taped = needs_gradient(flat, *([] if first is None else [first]))
     found: tuple[Tensor, Tensor] = _Carry.apply(flat, first, (symbols, lengths, spec, taped))
@@ -55,7 +61,7 @@ def compare(
     flat: Tensor, symbols: Tensor, lengths: Tensor, spec: Spec, candidates: Tensor
 ) -> Tensor:
     """[R, B, K] the last state's dot product with each candidate [R, B, K, H]."""
-    if spec.backend == "reference":
+    if _is_composed(flat, spec, symbols):
         return (states(flat, symbols, lengths, spec)[:, :, None] * candidates).sum(3)
     taped = needs_gradient(flat, candidates)
     scores: Tensor = _Native.apply(flat, candidates, None, (symbols, lengths, spec, {}, taped))
@@ -72,49 +78,54 @@ def classify(
     every_position: bool = False,
 ) -> Classified:
     """`out` gives logits for each attribute's `values`, of which `targets` are the right ones."""
-    if spec.backend == "native":
+    if not _is_composed(flat, spec, symbols):
         head = {"targets": targets, "values": values, "every_position": every_position}
         options = symbols, lengths, spec, head, needs_gradient(flat)
         return Classified(*_Native.apply(flat, None, None, options))
-    every = states_reference(flat, symbols, lengths, spec)
+    weights = spec.layout.unpack(flat)
+    every = _every_state(weights, symbols, lengths, spec)
+    # By step and then by message, as wide cells lay them out.
+    guessing = every.transpose(1, 2) if every_position else last_of(every, lengths)[:, None]
+    mapped = wide.affine if spec.backend == "native" else affine
+    logits = mapped(weights, "out", guessing.flatten(1, 2), spec.precision)
+    found = choose_each(logits, values, spec.backend)
+    choice, policy, entropy = (x.unflatten(1, guessing.shape[1:3]) for x in found)
+    wanted = targets[:, None].expand(*policy.shape[:3], -1).split(1, 3)
+    each = map(torch.gather, policy.split(list(values), 3), itertools.repeat(3), wanted)
+    log_right = torch.cat(list(each), dim=3)
     if not every_position:
-        return _classify_reference(flat, last_of(every, lengths), spec, targets, values)
-    found = (_classify_reference(flat, h, spec, targets, values) for h in every.unbind(2))
-    cross_entropy, entropy, choice = (torch.stack(x, dim=2) for x in zip(*found, strict=True))
-    share = (is_live(symbols, lengths) / lengths[..., None])[..., None]
-    return Classified(
-        (cross_entropy * share).sum(2), (entropy * share).sum(2), last_of(choice, lengths)
-    )
+        return Classified(-log_right[:, 0], entropy[:, 0], choice[:, 0])
+    share = (is_live(symbols, lengths) / lengths[..., None]).mT[..., None]
+    last = last_of(choice.transpose(1, 2), lengths)
+    return Classified(-(log_right * share).sum(1), (entropy * share).sum(1), last)
 
 
-def states_reference(
-    flat: Tensor,
+def _is_composed(flat: Tensor, spec: Spec, symbols: Tensor) -> bool:
+    """Whether its head is made of torch's calls, over the reference's cell or a wide one."""
+    return spec.backend == "reference" or (symbols.dim() == 3 and wide.suits(flat, spec))
+
+
+def _every_state(
+    weights: Mapping[str, Tensor],
     symbols: Tensor,
     lengths: Tensor,
     spec: Spec,
     first: Tensor | None = None,
     whole: bool = False,
 ) -> Tensor:
-    weights, live = spec.layout.unpack(flat), is_live(symbols, lengths)
+    """[R, B, T, H], of no meaning past a message's end."""
+    fed = symbols if symbols.dim() == 4 else symbols.where(is_live(symbols, lengths), 0)
+    if spec.backend == "native":
+        return wide.unroll(weights, spec, None, pad(fed.mT, (0, 0, 0, 1)).contiguous()).transpose(
+            1, 2
+        )
     H = weights["w_hh"].shape[1]
-    first = flat.new_zeros(*lengths.shape, H) if first is None else first
+    first = weights["w_hh"].new_zeros(*lengths.shape, H) if first is None else first
     cell, every = Recurrence(weights, spec, first[..., :H], first[..., -H:]), []
-    fed = symbols if symbols.dim() == 4 else symbols.where(live, 0)
     for symbol in fed.unbind(2):
         cell.feed(symbol)
         every.append(cell.state if whole else cell.h)
-    return torch.stack(every, dim=2).where(live[..., None], 0)
-
-
-def _classify_reference(
-    flat: Tensor, h: Tensor, spec: Spec, targets: Tensor, values: tuple[int, ...]
-) -> Classified:
-    logits = affine(spec.layout.unpack(flat), "out", h, spec.precision)
-    choice, policy, entropy = choose_each(logits, values, "reference")
-    each = map(
-        torch.gather, policy.split(list(values), 2), itertools.repeat(2), targets.split(1, 2)
-    )
-    return Classified(-torch.cat(list(each), dim=2), entropy, choice)
+    return torch.stack(every, dim=2)
 
 
 def is_live(symbols: Tensor, lengths: Tensor) -> Tensor:

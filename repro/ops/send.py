@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
+from repro.ops import wide
 from repro.ops.cells import Recurrence
 from repro.ops.choose import IMPOSSIBLE, choose, gumbel_noise, relax
 from repro.ops.layout import Spec
@@ -45,7 +46,7 @@ NextLogits = Callable[[Tensor | None], Tensor]
 
 def lengths_of(symbols: Tensor) -> Tensor:
     """Up to and with the first end mark."""
-    return ((symbols != END).cumprod(-1).sum(-1) + 1).clamp(max=symbols.shape[-1])
+    return _is_chosen(symbols).sum(-1)
 
 
 def send(
@@ -70,6 +71,8 @@ def send(
     if spec.backend == "reference":
         next_logits = _next_logits(flat, inputs, spec, how, mixed=False)
         return step_by_step(next_logits, how, "reference", uniforms, given, keep_policy)
+    if wide.suits(flat, spec) and how.max_len > how.force_end:
+        return _send_wide(flat, inputs, spec, how, uniforms, given, keep_policy)
     options = spec, how, uniforms, given, keep_policy, needs_gradient(flat, inputs)
     return Message(*_Native.apply(flat, inputs, options))
 
@@ -141,23 +144,72 @@ def _next_logits(flat: Tensor, inputs: Tensor, spec: Spec, how: Sending, mixed: 
     return next_logits
 
 
+def _send_wide(
+    flat: Tensor,
+    inputs: Tensor,
+    spec: Spec,
+    how: Sending,
+    uniforms: Tensor | None,
+    given: Tensor | None,
+    keep_policy: bool,
+) -> Message:
+    """Every message takes every step. All are then scored at once, and cut at their ends."""
+    weights, (R, B), T = spec.layout.unpack(flat), inputs.shape[:2], how.max_len - how.force_end
+    fed = torch.full((R, T + 1, B), weights["out.bias"].shape[1], device=flat.device)
+    sampling = None
+    if given is None:
+        sampling = wide.Sampling(None if uniforms is None else uniforms[..., :T], how.never_end)
+    else:
+        fed[:, 1:] = given[..., :T].where(_is_chosen(given[..., :T]), END).mT
+    states = wide.unroll(
+        weights, spec, _first_state(weights, inputs, spec, how.values), fed, sampling
+    )
+    logits = wide.affine(weights, "out", states.flatten(1, 2), spec.precision)
+    _, policy, entropy = choose(_allowed(logits, how), None, "native")
+    said, policy = fed[:, 1:].mT, policy.unflatten(1, (T, B)).transpose(1, 2)
+    is_chosen = _is_chosen(said)
+
+    def whole(steps: Tensor) -> Tensor:
+        """With zeros where nothing was chosen."""
+        kept = steps.where(is_chosen.view(R, B, T, *[1] * (steps.dim() - 3)), 0)
+        return (
+            pad(kept, (0, 0) * (steps.dim() - 3) + (0, 1)) if how.force_end else kept.contiguous()
+        )
+
+    symbols, each = (
+        whole(said),
+        (policy.gather(3, said[..., None])[..., 0], entropy.view(R, T, B).mT),
+    )
+    sums = (whole(x) if how.by_step else x.where(is_chosen, 0).sum(2) for x in each)
+    return Message(symbols, lengths_of(symbols), *sums, *([whole(policy)] if keep_policy else []))
+
+
+def _is_chosen(symbols: Tensor) -> Tensor:
+    """Up to and with the first end mark."""
+    is_end = symbols == END
+    return is_end.cumsum(-1) == is_end
+
+
 def _first_state(
     weights: Mapping[str, Tensor], inputs: Tensor, spec: Spec, values: tuple[int, ...] | None
 ) -> tuple[Tensor, Tensor]:
     H = weights["w_hh"].shape[1]
+    mapped, gather = (
+        (wide.affine, wide.rows) if spec.backend == "native" else (affine, torch.gather)
+    )
     if values:
         tables = weights["to_h.weight"].split(list(values), dim=1)
         rows = (column[..., None].expand(-1, -1, H) for column in inputs.unbind(2))
-        terms = map(torch.gather, tables, itertools.repeat(1), rows)
+        terms = map(gather, tables, itertools.repeat(1), rows)
         h = torch.stack(list(terms)).sum(0) + weights["to_h.bias"][:, None]
     elif "to_h.weight" in weights:
-        h = affine(weights, "to_h", inputs, spec.precision)
+        h = mapped(weights, "to_h", inputs, spec.precision)
     elif spec.cell == "lstm" and inputs.shape[2] == 2 * H:
         return inputs[..., :H], inputs[..., H:]
     else:
         h = inputs
     if "to_c.weight" in weights:
-        return h, affine(weights, "to_c", inputs, spec.precision)
+        return h, mapped(weights, "to_c", inputs, spec.precision)
     return h, torch.zeros_like(h)
 
 

@@ -11,7 +11,7 @@ import torch
 from repro import __version__
 from repro.errors import ReproError
 from repro.files import atomic_write
-from repro.ops.backend import is_out_of_memory
+from repro.ops.backend import exact_products, is_out_of_memory
 from repro.records.checkpoint import saved_step
 from repro.records.record import Provenance, Record
 from repro.records.roster import confirm
@@ -37,7 +37,7 @@ def train_cohort(study: Study, cohort: Sequence[Run], context: Context) -> bool:
     if not (wanted := [run for run in cohort if not store.is_finished(run.id)]):
         return True
     _pretrain(study, wanted, context)
-    with ExitStack() as claims, blaming_the_game():
+    with ExitStack() as claims, blaming_the_game(), exact_products():
         ours = [run for run in wanted if claims.enter_context(store.claim(run.id))]
         if ours and not isinstance(store, Pretrained):
             confirm(store, study.design(ours[0]))

@@ -255,7 +255,9 @@ def test_a_row_whose_attribute_is_all_is_no_total(tmp_path):
 
 
 def test_groups_share_the_kinds_of_their_attributes(tmp_path):
-    rows = [(g, a, b) for g in (10, 2) for a in range(4) for b in range(4) if g == 10 or a in (0, b)]
+    rows = [
+        (g, a, b) for g in (10, 2) for a in range(4) for b in range(4) if g == 10 or a in (0, b)
+    ]
     lines = [f"{g},{a + 1} {b + 5},{a / 2 + 0.25},b{b}" for g, a, b in rows]
     (tmp_path / "file").write_text("\n".join(["generation,message,size,b", *lines]))
     found = analyze(tmp_path / "file", by="generation", only="topsim")

@@ -12,7 +12,7 @@ from repro.ops.layout import Layout, Spec, affine_weights
 
 KERNEL_TESTS = [
     Path(__file__).with_name(f"test_{ops}.py")
-    for ops in ("send", "receive", "layers", "draws", "elementwise", "mixtures", "rows")
+    for ops in ("send", "receive", "layers", "draws", "elementwise", "mixtures", "rows", "wide")
 ]
 CELLS, PRECISIONS = ("lstm", "gru", "rnn"), ("float32", "bfloat16")
 BACKENDS = pytest.mark.parametrize("backend", ["native", "reference"])

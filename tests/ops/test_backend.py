@@ -44,6 +44,7 @@ def test_without_nvcc_a_gpu_gets_the_reference_and_the_cpu_its_kernels(engine, m
     monkeypatch.setattr(build, "prebuilt", lambda: Path("/no-such-library"))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
     monkeypatch.setattr(native, "_architectures", lambda: ["75"])
     monkeypatch.setattr(native, "_cuda_failure", None)
     monkeypatch.setattr(native, "load", lambda _, loaded=native._module: loaded)

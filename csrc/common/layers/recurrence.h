@@ -245,7 +245,9 @@ class Recurrence {
     });
     const auto of_parent = [=](int i) { return d_before_h(parent[i] - first_parent); };
     if (to_parents) recurrent_.multiply(team, count, d_sums, of_parent, of_parent);
-    this->d_h = d_before_h, d_parent_h_ = d_h, this->d_c = d_before_c, d_parent_c_ = d_c;
+    team.for_each(1, [&](int) {
+      this->d_h = d_before_h, d_parent_h_ = d_h, this->d_c = d_before_c, d_parent_c_ = d_c;
+    });
   }
 
   REPRO_TEAM_FN void add_gradients(Team& team, int start, int count, Matrix d_table,

@@ -1,27 +1,32 @@
-// Stands in for the CUDA runtime. A block's threads are coroutines that take turns at each
-// barrier. Blocks alternate the order of turns, so a missing barrier gives a wrong result.
+// Stands in for the CUDA runtime, with blocks of $EMULATED_THREADS threads.
 #pragma once
 
 #include <math.h>
-#include <ucontext.h>
 
 #include <algorithm>
-#include <functional>
-#include <memory>
+#include <cstdint>
+#include <cstdlib>
 
 #define __global__
 #define __device__
 #define __shared__ static
 #define __grid_constant__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
-#define REPRO_BLOCK_THREADS 24  // few enough to be quick, and a divisor of no usual size
+#define __noinline__
+#define __launch_bounds__(...)
 
 struct dim3 {
   unsigned x, y, z;
-  dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
 };
-inline dim3 threadIdx, blockIdx;
+inline dim3 blockIdx, blockDim;
+
+#ifdef __SANITIZE_THREAD__
+#include "threads.h"
+#else
+#include "turns.h"
+#endif
+#include "warps.h"
 
 using cudaStream_t = void*;
 using cudaError_t = const char*;
@@ -33,56 +38,12 @@ struct cudaLaunchConfig_t {
   cudaStream_t stream;
 };
 
-namespace emulation {
-
-constexpr size_t kStackBytes = 64 * 1024;
-
-struct Thread {
-  ucontext_t context;
-  char stack[kStackBytes];
-  bool finished;
-};
-
-inline ucontext_t scheduler;
-inline std::unique_ptr<Thread[]> threads;
-inline std::function<void()> body;
-inline bool backwards = false;
-
-inline void run_thread() {
-  body();
-  threads[threadIdx.x].finished = true;
-}
-
-inline cudaError_t run_block(unsigned count) {
-  for (unsigned i = 0; i < count; ++i) {
-    Thread& thread = threads[i];
-    getcontext(&thread.context);
-    thread.context.uc_stack = {thread.stack, 0, kStackBytes};
-    thread.context.uc_link = &scheduler;
-    thread.finished = false;
-    makecontext(&thread.context, run_thread, 0);
+inline void atomicMax(int* to, int value) {
+  for (int seen = 0; seen < value;) {
+    if (__atomic_compare_exchange_n(to, &seen, value, false, 0, 0)) return;
   }
-  backwards = !backwards;
-  for (unsigned finished = 0; finished < count;) {
-    for (unsigned turn = 0; turn < count; ++turn) {
-      threadIdx.x = backwards ? count - 1 - turn : turn;
-      swapcontext(&scheduler, &threads[threadIdx.x].context);
-      finished += threads[threadIdx.x].finished;
-    }
-    if (finished != 0 && finished != count) return "some threads skipped a barrier";
-  }
-  return cudaSuccess;
 }
-
-}  // namespace emulation
-
-inline void __syncthreads() {
-  swapcontext(&emulation::threads[threadIdx.x].context, &emulation::scheduler);
-}
-
-inline void atomicMax(int* address, int value) { *address = std::max(*address, value); }
-inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
-inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline cudaError_t cudaGetDevice(int*) { return cudaSuccess; }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t error) { return error; }
@@ -101,14 +62,13 @@ inline cudaError_t cudaMemcpyToSymbolAsync(int& symbol, const int* from, size_t,
 
 template <class Args>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Args), Args args) {
-  using namespace emulation;
   static_assert(sizeof args <= 4096, "a kernel's parameters are limited");
+  const char* asked = getenv("EMULATED_THREADS");
+  blockDim = asked ? atoi(asked) : config->blockDim.x;
   const dim3 grid = config->gridDim;
-  threads.reset(new Thread[config->blockDim.x]);
-  body = [&] { kernel(args); };
   for (unsigned i = 0; i < grid.x * grid.y * grid.z; ++i) {
     blockIdx = {i % grid.x, i / grid.x % grid.y, i / grid.x / grid.y};
-    if (const cudaError_t error = run_block(config->blockDim.x)) return error;
+    if (const cudaError_t error = emulation::run_block([&] { kernel(args); })) return error;
   }
   return cudaSuccess;
 }
