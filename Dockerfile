@@ -21,8 +21,8 @@ RUN chmod -R a+rX /opt/repro \
     && rm -rf /tmp/build \
     && install -d -m 1777 /out /home/repro
 
-# HOME and USER also serve any user given by --user.
-ENV HOME=/home/repro USER=repro REPRO_CONTAINER_OUT=/out
+# HOME and USER also serve any user given by --user. Only /out need be writable, or large.
+ENV HOME=/home/repro USER=repro REPRO_CONTAINER_OUT=/out REPRO_CACHE=/out/.cache
 USER 1000:1000
 WORKDIR /out
 ENTRYPOINT ["repro"]

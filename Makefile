@@ -3,9 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-SYSTEM_TESTS := container-test install-test sanitizer-test slurm-test
+SYSTEM_TESTS := container-test install-test races-test sanitizer-test slurm-test
 
-.PHONY: repro test lint format docs cuda-compile gpu-check install $(SYSTEM_TESTS)
+.PHONY: repro test lint format docs cuda-compile gpu-check gpu-bundle install $(SYSTEM_TESTS)
 
 repro: $(INSTALLED)
 	$(BIN)/repro all --profile quick
@@ -36,15 +36,11 @@ cuda-compile: $(INSTALLED)
 	$(BIN)/python -c "from repro.ops import build as b, native; \
 	native.load(b.build(b.units(b.ALL_ARCHITECTURES))); print('CUDA built for', *b.ALL_ARCHITECTURES)"
 
-# With no network, name an environment that has the packages: make gpu-check GPU_PYTHON=python3
-GPU_PYTHON ?= $(BIN)/python
-gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(INSTALLED))
-	$(GPU_PYTHON) -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'no GPU')"
-	mkdir -p gpu-check
-	$(GPU_PYTHON) -m repro doctor > gpu-check/doctor.txt
-	$(GPU_PYTHON) -m pytest --junitxml gpu-check/tests.xml tests/ops tests/games tests/train tests/api \
-		-k "cuda and not emulated"; tests=$$?; \
-	$(GPU_PYTHON) -m repro bench --device cuda --no-compile --json > gpu-check/bench.json && exit $$tests
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m tools.gpu_check gpu-check
+
+gpu-bundle: $(INSTALLED)
+	$(BIN)/python -m tools.gpu_bundle gpu-check.tar.gz
 
 install: $(INSTALLED)
 

@@ -1,5 +1,6 @@
 """Reading users' text, writing files whole or not at all, and naming them by their settings."""
 
+import errno
 import hashlib
 import io
 import json
@@ -12,12 +13,13 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from charset_normalizer import from_bytes
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from repro.errors import InputError, ReproError, naming
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _STREAM_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
+_NO_FLOCK = "its file system has no flock; choose another, or mount it with that option"
 _CHUNK_BYTES = 1 << 20
 _LONGEST_NAME = 50  # letters, which leaves room for the suffix in any encoding
 
@@ -97,15 +99,21 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode(errors="backslashreplace"))  # a file's name may be any bytes
 
 
+def lock_at(path: Path, blocking: bool = True) -> BaseFileLock:
+    """Never a marker file, which a job that died on another host would leave for ever."""
+    return FileLock(path, blocking=blocking, fallback_to_soft=False)
+
+
 @contextmanager
 def locked(path: Path, remedy: str = "") -> Iterator[None]:
     """Waits for the lock at `path`. The operating system frees it when a process is killed."""
-    lock = FileLock(path)
+    lock = lock_at(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except OSError as error:
-        raise InputError(f"cannot write to {path.parent}: {error.strerror}{remedy}") from error
+        why = _NO_FLOCK if error.errno in (errno.ENOSYS, errno.ENOLCK) else error.strerror
+        raise InputError(f"cannot write to {path.parent}: {why}{remedy}") from error
     try:
         yield
     finally:

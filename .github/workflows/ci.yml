@@ -17,7 +17,7 @@ jobs:
       matrix:
         targets:
           - lint cuda-compile test
-          - sanitizer-test
+          - sanitizer-test races-test
           - install-test
           - slurm-test
           - container-test

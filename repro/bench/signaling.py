@@ -123,8 +123,13 @@ def cases(engine: Engine) -> Iterator[Case]:
 def variants(engine: Engine) -> Iterator[Case]:
     """The plain step first, and then those whose time is a multiple of its."""
     for name, changes in {"plain": {}, **VARIANTS}.items():
-        stage = stage_of(engine, END_CHANCES[0], **changes)
-        yield Case(name, stage.mean_length, None, stage.run, partial(_step, stage), None)
+        yield step_case(name, engine, **changes)
+
+
+def step_case(name: str, engine: Engine, **changes: object) -> Case:
+    stage = stage_of(engine, END_CHANCES[0], **changes)
+    calls = partial(_step, stage), partial(_usual_step, stage)
+    return Case(name, stage.mean_length, None, stage.run, *calls)
 
 
 def _flops_around_cells(s: SignalingSettings, frozen: bool) -> float:

@@ -20,15 +20,18 @@ _NEVER = -30.0
 
 
 def cases(engine: Engine) -> Iterator[Case]:
-    sizes = {"zipf step": SMALL}
+    yield step_case("zipf step", SMALL, engine)
     if engine.device.type == "cuda":  # a CPU takes seconds over the usual step of this size
-        sizes["zipf step, hidden 250/600"] = _LAZIMPAS
-    for name, s in sizes.items():
-        speaking = (s.max_len - 1) * s.speaker_hidden * (4 * s.speaker_hidden + s.alphabet)
-        listening = s.listener_hidden * (s.max_len * 4 * s.listener_hidden + s.n_inputs)
-        flops = 6 * s.batch_size * (speaking + listening)
-        ours, usual = partial(_step, s, engine), partial(_usual_step, s, engine)
-        yield Case(name, s.max_len, flops, Run(Zipf, s, 0), ours, usual)
+        yield step_case("zipf step, hidden 250/600", _LAZIMPAS, engine)
+
+
+def step_case(name: str, s: ZipfSettings, engine: Engine) -> Case:
+    speaking = (s.max_len - 1) * s.speaker_hidden * (4 * s.speaker_hidden + s.alphabet)
+    listening = s.listener_hidden * (s.max_len * 4 * s.listener_hidden + s.n_inputs)
+    ours, usual = partial(_step, s, engine), partial(_usual_step, s, engine)
+    return Case(
+        name, s.max_len, 6 * s.batch_size * (speaking + listening), Run(Zipf, s, 0), ours, usual
+    )
 
 
 def endless_cohort(s: ZipfSettings, engine: Engine, size: int) -> Cohort:

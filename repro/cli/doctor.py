@@ -13,7 +13,8 @@ from repro import __version__, extras, locations
 from repro.errors import InputError, ReproError
 from repro.ops import build
 from repro.ops.backend import choose_engine, gpu_count
-from repro.study.cohorts import core_count, memory_bytes
+from repro.study.cohorts import core_count
+from repro.study.memory import memory_bytes
 
 Check = Callable[[], str]
 

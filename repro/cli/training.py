@@ -68,7 +68,8 @@ def _print_plans(assignment: Assignment, options: TrainingOptions) -> None:
     line = f"In all: {sum(plan.runs for plan in plans)} runs, about {duration(seconds)} to train"
     if options.executor == "slurm":
         line += f" as measured here; {options.jobs} jobs would share that"
-    print(f"{line}.")
+    disk = sum(job.disk for plan in plans for job in plan.jobs)
+    print(f"{line}. They will take about {disk / 1e9:.2g} GB of disk.")
 
 
 def _refuse_unused(options: TrainingOptions) -> None:

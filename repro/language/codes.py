@@ -3,6 +3,7 @@
 A code is a message for each input. Symbols count from 1, and the end mark is left unwritten.
 """
 
+import importlib.util
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -57,6 +58,12 @@ def monkey_codes(
     """Each of 25 monkeys types at random for each input in turn, until the message is new."""
     shares = frequencies(count, distribution)
     return [_monkey_code(shares, alphabet, max_len, seed) for seed in range(MONKEYS)]
+
+
+def natural_codes(count: int) -> dict[str, Code]:
+    """There are none without wordfreq, which is large to carry to a machine that is offline."""
+    has_words = importlib.util.find_spec("wordfreq") is not None
+    return {language: natural_code(language, count) for language in LANGUAGES if has_words}
 
 
 @cache

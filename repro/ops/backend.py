@@ -64,12 +64,14 @@ def one_thread() -> AbstractContextManager[None]:
 @contextmanager
 def exact_products() -> Iterator[None]:
     """Many images turn TF32 on, which would change what float32 means."""
-    before = torch.backends.cuda.matmul.fp32_precision
-    torch.backends.cuda.matmul.fp32_precision = "ieee"
+    matmul = torch.backends.cuda.matmul
+    if was_on := matmul.fp32_precision == "tf32":
+        matmul.allow_tf32 = False  # this name sets both of torch's flags, which must agree
     try:
         yield
     finally:
-        torch.backends.cuda.matmul.fp32_precision = before
+        if was_on:
+            matmul.allow_tf32 = True
 
 
 def gpu_count() -> int:

@@ -69,9 +69,11 @@ def units(architectures: Sequence[str] = ()) -> list[Unit]:
         Unit("backend", "cpu/backend.cpp", ("-O2", "-fopenmp")),
     ]
     if architectures:
+        # With GNU's extras, glibc 2.42 declares an rsqrt that clashes with CUDA 13.0's.
+        usual = "-O3", "--threads=0", "-U_GNU_SOURCE", "-D_DEFAULT_SOURCE"
         targets = [f"-gencode=arch=compute_{a},code=sm_{a}" for a in architectures]
         ptx = f"-gencode=arch=compute_{architectures[-1]},code=compute_{architectures[-1]}"
-        found.append(Unit("cuda", "cuda/backend.cu", ("-O3", "--threads=0", *targets, ptx)))
+        found.append(Unit("cuda", "cuda/backend.cu", (*usual, *targets, ptx)))
     for name, own in instruction_sets.items():
         flags = *_KERNEL_FLAGS, *own, f"-DREPRO_ISA={name}"
         found.append(Unit(f"{name}-products", "cpu/products.cpp", flags))

@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
 from repro.errors import InputError, ReproError
-from repro.files import locked, write_text
+from repro.files import lock_at, locked, write_text
 from repro.records.lengths import length_of
 from repro.records.record import Design, read_record
 from repro.records.store import Store, difference, require_one_profile, stores_in
@@ -96,7 +96,7 @@ def occupying(out: Path, profiles: Mapping[str, str]) -> Iterator[None]:
             found = {f"{record.study}, in {out},": record.profile for record in there}
             for mark in out.glob(".commands/*"):
                 try:
-                    with FileLock(mark, blocking=False):
+                    with lock_at(mark, blocking=False):
                         mark.unlink(missing_ok=True)  # its command has ended
                 except Timeout:
                     profile = mark.name.rpartition("@")[0]
@@ -105,7 +105,7 @@ def occupying(out: Path, profiles: Mapping[str, str]) -> Iterator[None]:
             for profile in set(profiles.values()):
                 mark = out / ".commands" / f"{profile}@{uuid.uuid4().hex[:8]}"
                 held.callback(mark.unlink, missing_ok=True)
-                held.enter_context(FileLock(mark))
+                held.enter_context(lock_at(mark))
         yield
 
 

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from repro.errors import InputError, ReproError
+from repro.files import lock_at
 from repro.records.record import NO_PROFILE, SUFFIX, Design, Record, read_record, write_record
 
 
@@ -57,7 +58,7 @@ class Store:
     @contextmanager
     def claim(self, run_id: str) -> Iterator[bool]:
         """Whether the run is ours to train. A claim dies with its process."""
-        lock = FileLock(self.folder / ".locks" / run_id, blocking=False)
+        lock = lock_at(self.folder / ".locks" / run_id, blocking=False)
         try:
             lock.acquire()
         except Timeout:

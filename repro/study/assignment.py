@@ -58,8 +58,8 @@ class Assignment:
                     f"{what} every {gap} epochs would be none at all: there are {longest} epochs"
                 )
 
-    def share(self, index: int, count: int) -> "Assignment":
-        parts = (study.share(index, count) for study in self.studies)
+    def share(self, index: int, count: int, by_seed: bool = False) -> "Assignment":
+        parts = (study.share(index, count, by_seed) for study in self.studies)
         return replace(self, studies=[part for part in parts if part.runs])
 
     def store(self, study: Study) -> Store:

@@ -1,16 +1,14 @@
 """Groups runs into cohorts, and sizes them for the machine."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache
-from pathlib import Path
 
 import joblib
 import torch
 
 from repro.ops.backend import Engine
+from repro.study.memory import memory_bytes
 from repro.train.cost import Footprint
 from repro.train.run import Run
 
@@ -45,16 +43,6 @@ def device_bytes(device: torch.device) -> int:
 def core_count() -> int:
     """Within any affinity mask, and any container's quota."""
     return int(joblib.cpu_count())
-
-
-@cache
-def memory_bytes() -> int:
-    """The machine's, or less under the limit of a container or a Slurm job (cgroups v2)."""
-    group = Path(Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip().lstrip("/"))
-    files = (Path("/sys/fs/cgroup", level, "memory.max") for level in [group, *group.parents])
-    limits = (file.read_text().strip() for file in files if file.exists())
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *(int(limit) for limit in limits if limit != "max")])
 
 
 def grouped(runs: Iterable[Run], kind: Callable[[Run], Hashable]) -> list[list[Run]]:

@@ -57,6 +57,7 @@ _OTHER_NAMES = {
     "sender_entropy_coeff": ["speaker_entropy", "sender_entropy", "entropy"],
     "receiver_entropy_coeff": ["listener_entropy", "receiver_entropy"],
 }
+_ONLY_BY_NAME = {"zipf-2019-paper.toml"}  # it is larger than all the others together
 _ALIKE = 0.75  # by less, names share only a word such as "size"
 
 Profile = Literal["paper", "compact", "quick"]
@@ -139,7 +140,8 @@ def _plain(value: Any) -> Any:
 def shipped_studies(profile: str) -> list[Path]:
     if profile not in get_args(Profile):
         raise InputError(f"unknown profile {profile!r}: use {', '.join(get_args(Profile))}")
-    return sorted(locations.bundled("configs").glob(f"*-{profile}.toml"), key=_main_study_first)
+    found = locations.bundled("configs").glob(f"*-{profile}.toml")
+    return sorted((p for p in found if p.name not in _ONLY_BY_NAME), key=_main_study_first)
 
 
 def profile_of(config: Config) -> Config:

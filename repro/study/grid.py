@@ -28,11 +28,16 @@ class Study:
     runs: list[Run]  # in order of seed
     earlier: dict[str, "Study"] = field(default_factory=dict)  # under past releases' profiles
 
-    def share(self, index: int, count: int) -> "Study":
-        """One of `count` disjoint parts. Studies start at different parts, to spread small ones."""
-        first = (index + zlib.crc32(self.name.encode())) % count
-        earlier = {release: study.share(index, count) for release, study in self.earlier.items()}
-        return replace(self, runs=self.runs[first::count], earlier=earlier)
+    def share(self, index: int, count: int, by_seed: bool = False) -> "Study":
+        """One of `count` disjoint parts. Studies start at different parts, to spread small ones.
+
+        `by_seed` keeps a seed's runs together, so that parts wait on few of one another's encoders.
+        """
+        first, total = (index + zlib.crc32(self.name.encode())) % count, len(self.runs)
+        stretch = slice(first * total // count, (first + 1) * total // count)
+        earlier = {name: own.share(index, count, by_seed) for name, own in self.earlier.items()}
+        runs = self.runs[stretch if by_seed else slice(first, None, count)]
+        return replace(self, runs=runs, earlier=earlier)
 
     def as_of(self, release: str) -> "Study":
         return self.earlier.get(release) or replace(self, earlier={})

@@ -32,6 +32,7 @@ class Job:
     steps: int  # still to take, added up over its runs
     seconds: float
     memory: int  # a generous estimate, in bytes
+    disk: int = 0
 
 
 @dataclass(frozen=True)
@@ -110,10 +111,11 @@ class _Planner:
             key=lambda c: c[0].generation * any(n.id in own for n, _ in c[0].needs.values())
         )
         wanted, pretrained = _all_needed([r for c in cohorts for r in c]), self._store.pretrained
+        sharers = at_least if self._engine.device.type == "cuda" else 1
         to_pretrain = {
             run.id: cohort
             for generation in grouped(wanted, lambda run: run.generation)
-            for cohort in self._cohorts(generation, pretrained, 1)
+            for cohort in self._cohorts(generation, pretrained, sharers)
             for run in cohort
         }
 
@@ -163,7 +165,12 @@ class _Planner:
         steps = runs[0].steps - saved_step(store.checkpoint_path(runs[0].id))
         evaluations = len(runs) * steps / runs[0].settings.steps_per_epoch
         seconds = steps * self._timings[key] + evaluations * cost.evaluation_seconds
-        work = steps * len(runs), seconds, cost.shared + len(runs) * cost.each
+        work = (
+            steps * len(runs),
+            seconds,
+            cost.shared + len(runs) * cost.each,
+            len(runs) * cost.disk,
+        )
         return Job(self._study, store, runs, is_pretraining, *work)
 
     def _footprint(self, run: Run) -> Footprint:

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _MOST_REQUEUES = 1000  # after a time limit; pre-emptions are not counted
 _WARNING_SECONDS = 60  # before the time limit
 _LONGEST_PAUSE = 30.0  # between questions to the controller
+_GPU_OPTIONS = {"gres", "gpus", "gpus_per_node", "gpus_per_task"}
+_MEMORY_OPTIONS, _MEMORY_PER_CORE = {"mem", "mem_per_cpu", "mem_per_gpu"}, "4G"
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def train_on_slurm(assignment: Assignment, cluster: Cluster) -> None:
     """If this is interrupted, it cancels the jobs."""
     device = "cuda" if cluster.gpus else "cpu"
     whole = replace(assignment, out=assignment.out.absolute(), device=device)
-    shares = (whole.share(index, cluster.jobs) for index in range(cluster.jobs))
+    shares = (whole.share(index, cluster.jobs, by_seed=True) for index in range(cluster.jobs))
     parts = [part for part in shares if part.unfinished()]
     if not parts:
         log.info("Every run is finished.")
@@ -87,21 +89,27 @@ def train_on_slurm(assignment: Assignment, cluster: Cluster) -> None:
 
 def _submit(parts: list[Assignment], cluster: Cluster) -> list[submitit.Job[Any]]:
     executor = submitit.SlurmExecutor(parts[0].out / ".slurm", max_num_timeout=_MOST_REQUEUES)
+    # In submitit's spelling, so that each replaces our own line.
+    options = {key.replace("-", "_"): value for key, value in cluster.options.items()}
+    asked = options.keys()
     executor.update_parameters(
         job_name="repro",
         partition=cluster.partition,
         time=cluster.minutes,
-        gpus_per_node=cluster.gpus or None,
+        gpus_per_node=None if asked & _GPU_OPTIONS else cluster.gpus or None,
+        mem_per_cpu=None if asked & _MEMORY_OPTIONS else _MEMORY_PER_CORE,
+        wckey=None,  # some sites refuse one that they do not know
         cpus_per_task=cluster.cpus,
         ntasks_per_node=1,
         signal_delay_s=_WARNING_SECONDS,
         stderr_to_stdout=True,
         # Some releases of Slurm do not pass the job's cores on to srun.
         srun_args=[f"--cpus-per-task={cluster.cpus}"],
-        additional_parameters={"requeue": True, **cluster.options},
+        additional_parameters={"requeue": True, **options},
     )
     try:
-        return executor.map_array(_Job(), parts)  # type: ignore[no-untyped-call]
+        with submitit.helpers.clean_env():  # a job's own SLURM_* would rule those that it submits
+            return executor.map_array(_Job(), parts)  # type: ignore[no-untyped-call]
     except FailedJobError as error:
         raise InputError(f"Slurm refused the job: {' '.join(str(error).split())}") from error
 

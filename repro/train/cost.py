@@ -33,6 +33,7 @@ class Footprint(NamedTuple):
     each: int  # a generous estimate of the most that one run adds
     lone_step_seconds: float
     evaluation_seconds: float
+    disk: int = 0  # a finished run's checkpoint and weights
 
 
 def footprint(run: Run, engine: Engine, room: float = math.inf) -> Footprint:
@@ -56,7 +57,10 @@ def footprint(run: Run, engine: Engine, room: float = math.inf) -> Footprint:
     unseen = run.game.stand_in(run.settings)[1]
     if (least := unseen + sum(held.values()) + working) > room:
         raise _too_large(least, room)
-    return Footprint(shared + unseen, step, state + _UNSEEN * working, seconds * scale, evaluation)
+    kept = cohort.trainer_state(0).values(), *[cohort.game_state(0).values()] * _STATE_COPIES
+    disk = sum(tensor.nbytes for group in kept for tensor in group)
+    each = state + _UNSEEN * working
+    return Footprint(shared + unseen, step, each, seconds * scale, evaluation, disk)
 
 
 def _too_large(needed: float, room: float) -> InputError:

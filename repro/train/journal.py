@@ -55,6 +55,14 @@ class Checkpoint:
             tensors |= {f"{group}/{name}": t for name, t in getattr(self, group).items()}
         save_tensors(path, tensors, self.step)
 
+    def on_host(self) -> "Checkpoint":
+        """A copy, which training leaves alone."""
+        groups = (
+            {name: tensor.to("cpu", copy=True) for name, tensor in own.items()}
+            for own in (self.game, self.reported, self.trainer)
+        )
+        return Checkpoint(self.step, self.journal.model_copy(deep=True), *groups)
+
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
         """Without a file, it is that of a run that has not begun."""

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -127,17 +128,24 @@ class _Training:
     def until_a_run_ends(self) -> None:
         context, pace, saved_at = self._context, Pace(), time.monotonic()
         is_threaded = self._cohort.engine.native_cpu
-        while not any(journal.ended for journal in self._journals):
-            if context.stop.is_set() or time.monotonic() - saved_at > SAVE_SECONDS:
+        # A GPU would idle through a cohort's hundreds of fsyncs.
+        with ThreadPoolExecutor(1) as writer:
+            saving = writer.submit(_save, {}, context.store)
+            while not any(journal.ended for journal in self._journals):
                 stopping = context.stop.is_set()
-                self._take_stock()
-                _save(self._saved, context.store)
-                saved_at = time.monotonic()
+                if stopping or time.monotonic() - saved_at > SAVE_SECONDS:
+                    saving.result()
+                    self._take_stock()
+                    copies = {run: own.on_host() for run, own in self._saved.items()}
+                    saving, saved_at = writer.submit(_save, copies, context.store), time.monotonic()
+                if stopping or saving.done():
+                    saving.result()
                 if stopping:
                     raise Stopped
-            threads = pace.threads(context.threads())
-            with kernel_threads(threads) if is_threaded else nullcontext():
-                self._advance(pace, threads)
+                threads = pace.threads(context.threads())
+                with kernel_threads(threads) if is_threaded else nullcontext():
+                    self._advance(pace, threads)
+            saving.result()
         self._take_stock()
 
     def _advance(self, pace: Pace, threads: int) -> None:

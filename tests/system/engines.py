@@ -1,39 +1,56 @@
 """Builds and runs the real Dockerfile: with Docker if an engine answers, or else with buildah.
 
-BUILD_OPTIONS in the environment is passed on to the build, as for a proxy or a package mirror.
+BUILD_OPTIONS in the environment is passed on to buildah, as for a proxy or a package mirror.
+Docker gets its `--build-arg NAME=VALUE` pairs.
 """
 
+import itertools
 import json
 import os
 import shlex
-import shutil
-import subprocess
-import uuid
+
+import docker
 
 from tests.system.shell import ROOT, run
 
 OPTIONS = shlex.split(os.environ.get("BUILD_OPTIONS", ""))
+ARGUMENTS = dict(
+    x.split("=", 1) for flag, x in itertools.pairwise(OPTIONS) if flag == "--build-arg"
+)
 
 
 def docker_answers():
-    return (
-        shutil.which("docker")
-        and not subprocess.run(["docker", "info"], capture_output=True).returncode
-    )
+    try:
+        return docker.from_env().ping()
+    except docker.errors.DockerException:
+        return False
 
 
 class Docker:
     def __init__(self, _):
-        self.image = f"repro-test-{uuid.uuid4().hex}"
-        run("docker", "build", *OPTIONS, "--tag", self.image, ROOT)
+        self.client = docker.from_env()
+        self.image, _ = self.client.images.build(path=str(ROOT), buildargs=ARGUMENTS, rm=True)
 
-    def run(self, *arguments, options=(), entrypoint=None, status=0):
-        options = [*options, *(["--entrypoint", entrypoint] if entrypoint else [])]
-        command = "docker", "run", "--rm", "--network=none", *options, self.image, *arguments
-        return run(*command, status=status)
+    def run(self, *arguments, status=0, out=None, user=None, workdir=None, entrypoint=None):
+        container = self.client.containers.run(
+            self.image,
+            [*arguments],
+            detach=True,
+            network_mode="none",
+            volumes=[f"{out}:/out"] if out else [],
+            user=user,
+            working_dir=workdir,
+            entrypoint=entrypoint,
+        )
+        try:
+            ended, said = container.wait()["StatusCode"], container.logs().decode()
+        finally:
+            container.remove(force=True)
+        assert ended == status, said
+        return said
 
     def remove(self):
-        run("docker", "rmi", self.image)
+        self.image.remove(force=True)
 
 
 class Buildah:
@@ -62,10 +79,11 @@ class Buildah:
     def buildah(self, *arguments):
         return run(*self.command, *arguments).strip()
 
-    def run(self, *arguments, options=(), entrypoint=None, status=0):
+    def run(self, *arguments, status=0, out=None, user=None, workdir=None, entrypoint=None):
         container = self.buildah("from", "--pull-never", "repro")
         inside = *([entrypoint] if entrypoint else self.entrypoint), *arguments
-        options = [option.replace("--workdir", "--workingdir") for option in options]
+        given = {"volume": out and f"{out}:/out", "user": user, "workingdir": workdir}
+        options = [f"--{name}={value}" for name, value in given.items() if value]
         try:
             command = "unshare", "--net", *self.command, "run", *options, container, "--", *inside
             return run(*command, status=status)

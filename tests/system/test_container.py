@@ -20,28 +20,29 @@ def image(tmp_path_factory):
 
 def mounted(folder, mode):
     folder.chmod(mode)
-    return ["--volume", f"{folder}:/out"]
+    return folder
 
 
 def test_it_is_not_root_and_has_kernels_for_every_gpu(image):
     assert image.run("-u", entrypoint="id").strip() == "1000"
     found = image.run("doctor")
-    assert "built ahead of time for sm_80, sm_86, sm_89, sm_90, sm_100, sm_120" in found
+    assert "built ahead of time for sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120" in found
     assert "ok     ops on cpu" in found
     assert "Compiling" not in found
 
 
 def test_any_user_trains_a_study_into_a_mounted_folder(image, tmp_path):
     write_study(tmp_path)
-    options = [*mounted(tmp_path, 0o777), "--user", "4321:4321"]
-    assert "Results by setting" in image.run("run", "study.toml", options=options)
+    options = {"out": mounted(tmp_path, 0o777), "user": "4321:4321"}
+    assert "Results by setting" in image.run("run", "study.toml", **options)
     records = Store(tmp_path / "quick-modified/small").records()
     assert [record.provenance.backend for record in records] == ["native"] * 8
-    assert "quick-modified" in image.run("status", "quick-modified", options=options)
+    assert "quick-modified" in image.run("status", "quick-modified", **options)
+    assert any(tmp_path.glob(".cache/pictures/*"))  # and not in HOME, which may be small
 
 
 def test_an_unwritable_folder_is_named_before_training(image, tmp_path):
-    said = image.run("all", options=mounted(tmp_path, 0o555), status=2)
+    said = image.run("all", out=mounted(tmp_path, 0o555), status=2)
     assert "cannot write to /out as user 1000" in said
     assert "runs to train" not in said
 
@@ -53,9 +54,7 @@ def test_without_a_mount_it_prints_its_tables_and_how_to_copy_them_out(image):
 
 
 def test_it_reports_the_committed_runs(image, tmp_path):
-    image.run(
-        "report", "/opt/repro/results/compact", "--out", ".", options=mounted(tmp_path, 0o777)
-    )
+    image.run("report", "/opt/repro/results/compact", "--out", ".", out=mounted(tmp_path, 0o777))
     assert "LazImpa" in (tmp_path / "report.html").read_text()
 
 
@@ -66,7 +65,6 @@ def test_it_benchmarks(image):
 
 def test_the_tests_run_in_it(image):
     some = "tests/golden/test_zipf.py", "tests/ops/test_backend.py", "tests/games/zipf/test_step.py"
-    options = ["--workdir", "/opt/repro"]
     assert " passed" in image.run(
-        "-p", "no:cacheprovider", *some, options=options, entrypoint="pytest"
+        "-p", "no:cacheprovider", *some, workdir="/opt/repro", entrypoint="pytest"
     )

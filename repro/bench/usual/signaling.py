@@ -1,4 +1,4 @@
-"""The compact game as it is usually written in PyTorch, for one run."""
+"""The signaling game as it is usually written in PyTorch, for one run."""
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,13 @@ from repro.ops.episodes import Categories
 
 
 def usual_encoder(s: SignalingSettings) -> nn.Module:
+    if s.encoder == "narrow":
+        layers: list[nn.Module] = []
+        for depth in range(5):
+            layers += [nn.Conv2d(s.hidden if depth else 3, s.hidden, 4, 2, 1, bias=False)]
+            layers += [*[nn.BatchNorm2d(s.hidden)] * (depth > 0), nn.LeakyReLU(0.2)]
+        layers += [nn.Conv2d(s.hidden, s.hidden, 4, bias=False), nn.Flatten()]
+        return nn.Sequential(*layers, *[nn.Tanh()] * (s.encoder_activation == "tanh"))
     return nn.Sequential(
         nn.Conv2d(3, s.patch_channels, 4, stride=4),
         nn.LeakyReLU(0.2),

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from repro.ops.tally import add_at
+
 EVALUATION_BATCH = 256
 PRIOR_FAILURES, PRIOR_COUNT = 5.0, 10.0
 
@@ -20,7 +22,7 @@ def update_tallies(tallies: Tensor, categories: Tensor, p_distractor: Tensor, de
     failure = p_distractor.nan_to_num(0.5)
     amounts = torch.stack([failure, torch.ones_like(failure)], dim=1).view(R, 2, *pair.shape[2:])
     added = tallies.new_zeros(R, 2, pair.shape[2], C * C)
-    added.scatter_add_(3, pair.expand_as(amounts), amounts)
+    add_at(added, 3, pair.expand_as(amounts), amounts)
 
     factors = torch.where(added[:, 1:] > 0, decay, 1.0)
     flat = tallies.view(R, 2, C * C)

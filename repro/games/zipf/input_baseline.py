@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from repro.agents import Part
+from repro.ops.tally import add_at
 
 
 class InputBaseline(Part):
@@ -26,5 +27,5 @@ class InputBaseline(Part):
         if self.training:
             times = torch.zeros_like(self.costs).scatter_add(1, inputs, torch.ones_like(costs))
             shares = self.shares[times.gather(1, inputs).long()]
-            self.costs.scatter_add_(1, inputs, shares * advantage)
+            add_at(self.costs, 1, inputs, shares * advantage)
         return advantage

@@ -142,7 +142,7 @@ def _mean_distance(states: Tensor) -> float:
 def reference_distances(
     count: int, alphabet: int, max_len: int, listeners: int, backend: Backend
 ) -> dict[str, float]:
-    natural = [[codes.natural_code(language, count)] for language in codes.LANGUAGES]
+    natural = [[code] for code in codes.natural_codes(count).values()]
     references = {
         "monkey": [codes.monkey_codes(count, alphabet, max_len)],
         "optimal": [[codes.optimal_code(count, alphabet)]],
@@ -150,6 +150,8 @@ def reference_distances(
     }
     return {
         f"distance_{kind}": fmean(listener_distance(heard, listeners, backend) for heard in groups)
+        if groups
+        else math.nan
         for kind, groups in references.items()
     }
 

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from repro.language.codes import LANGUAGES, natural_code
+from repro.language.codes import natural_codes
 from repro.language.corpus import Floats
 from repro.language.symbols import Symbols
 from repro.records.record import Record
@@ -181,7 +181,7 @@ def _shares(
     panel: Axes, channel: Channel, lines: list[Line], measure: Callable[[Symbols], Floats]
 ) -> None:
     groups = [(n, c, "-", [*map(code_of, records)]) for n, c, records in _with_successes(lines)]
-    natural = [natural_code(language, channel.n_inputs) for language in LANGUAGES]
+    natural = [*natural_codes(channel.n_inputs).values()]
     for name, color, dashes, codes in [*groups, ("natural", GREY, _DASHES["natural"], natural)]:
         shares = _mean_of_ragged(measure(Symbols.of(code)) for code in codes)
         panel.plot(np.arange(len(shares)) + 1, shares, dashes, color=color, label=name)

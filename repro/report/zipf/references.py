@@ -25,12 +25,13 @@ class Channel(NamedTuple):
     def lengths(self, kind: str) -> Floats:
         """[codes, N]. Natural languages have no end mark."""
         if kind == "natural":
-            found = [codes.natural_code(language, self.n_inputs) for language in codes.LANGUAGES]
+            found = [*codes.natural_codes(self.n_inputs).values()]
         elif kind == "monkey":
             found = codes.monkey_codes(*self)
         else:
             found = [codes.optimal_code(self.n_inputs, self.alphabet)]
-        return np.array([codes.lengths_of(code, kind != "natural") for code in found], dtype=float)
+        lengths = [codes.lengths_of(code, kind != "natural") for code in found]
+        return np.array(lengths, dtype=float) if found else np.full((1, self.n_inputs), np.nan)
 
     def estimate(self, kind: str, metric: str) -> Estimate:
         """Over the monkeys or the languages. Optimal coding is exact."""

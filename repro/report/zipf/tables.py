@@ -6,7 +6,7 @@ import pandas as pd
 
 from repro import locations
 from repro.language.abbreviation import randomisation_test
-from repro.language.codes import LANGUAGES, frequencies, natural_code
+from repro.language.codes import frequencies, natural_codes
 from repro.language.symbols import Symbols
 from repro.records.record import Record
 from repro.report.runs import converged_values, mean_over, only_converged
@@ -111,8 +111,8 @@ def symbol_table(runs: pd.DataFrame, axes: Sequence[str]) -> Table:
         (name, *good[columns].mean(), f"{(good['repeating_symbols'] == 1).sum()} of {len(good)}")
         for name, good in cells(only_converged(runs), axes)
     ]
-    for language in LANGUAGES:
-        symbols = Symbols.of(natural_code(language, int(runs["n_inputs"].max())))
+    for language, code in natural_codes(int(runs["n_inputs"].max())).items():
+        symbols = Symbols.of(code)
         own, control = symbols.statistics(), symbols.control_statistics()
         values = *own[:2], control.bigram_entropy, own.repetition, control.repetition, own[3]
         rows.append((language, *values, ""))

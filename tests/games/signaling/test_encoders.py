@@ -3,6 +3,8 @@ import torch
 from torch import nn
 
 from repro.games.signaling import paper_encoder
+from repro.games.signaling.pretraining import Pretraining, pretraining_settings
+from repro.train.run import Run
 from tests.games.signaling.small import small_run
 from tests.ops.problems import assert_close
 from tests.train.helpers import cohort_of
@@ -86,3 +88,17 @@ def test_weights_start_as_torchs_do(engine):
     assert receiver["embedding"].std().item() == pytest.approx(1, abs=0.1)
     assert (encoder["norm.scale"] == 1).all()
     assert not torch.equal(sender["w_hh"], receiver["w_hh"])
+
+
+def test_the_channels_that_a_gpu_adds_change_nothing(engine, monkeypatch):
+    def trained():
+        settings = small_run(**PAPER, hidden=5, batch_size=3, pretraining="autoencoder").settings
+        cohort = cohort_of([Run(Pretraining, pretraining_settings(settings, "sender"), 0)], engine)
+        loss = cohort.play(0)["loss"]
+        gradients = torch.autograd.grad(loss.sum(), [*cohort.game.parameters()])
+        return [loss, *gradients, *cohort.game.buffers()]
+
+    plain = trained()
+    monkeypatch.setattr(paper_encoder, "_padding", lambda _, channels: -channels % 8)
+    for found, expected in zip(trained(), plain, strict=True):
+        assert (found - expected).norm() <= 1e-3 * expected.norm()

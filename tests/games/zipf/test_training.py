@@ -101,6 +101,8 @@ def test_a_game_with_too_few_messages_is_refused():
 
 def test_the_paper_profile_holds_both_papers_grids_and_takes_steps(engine, tmp_path):
     studies = {study.name: study for study in map(load_study, shipped_studies("paper"))}
+    assert "zipf-2019" not in studies  # it runs only when it is named
+    studies["zipf-2019"] = load_study(shipped_studies("paper")[0].with_name("zipf-2019-paper.toml"))
     cells = {run.settings for run in studies["zipf-2019"].runs}
     assert len(cells) == (15 + 1) * 4 * 3
     pairs = {(cell.speaker_hidden, cell.listener_hidden) for cell in cells}
