@@ -173,6 +173,9 @@ def test_a_replayed_cuda_graph_takes_the_cpus_steps(make_run):
     devices = torch.device("cuda", 0), CPU
     there, here = (cohort_of(runs, Engine(device, "native")) for device in devices)
     for cohort in there, here:
+        for module in cohort.game.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = 0  # each device has its own generator
         cohort.take_steps(0, 8)
     found, expected = (cohort.totals["loss"].mean().item() for cohort in (there, here))
     assert found == pytest.approx(expected, rel=0.05, abs=0.05)
