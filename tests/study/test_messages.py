@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 
 from repro.analysis.output import as_csv
-from repro.analysis.readers import read_language
 from repro.api import InputError, run_study
 from repro.records.store import Store
 from repro.train.trainer import Every
+from tests.analysis.reading import read_language
 from tests.games.zipf.small import SMALL, small_run
 from tests.study.small import enrol, outcomes, write_study
 from tests.study.test_scale import small
