@@ -45,9 +45,12 @@ def run_all(
     ] = None,
 ) -> None:
     """Train every study of a profile, and write its tables beside the papers'."""
+    from repro.cli.paper_cost import say_what_the_papers_sizes_take
     from repro.study.config import shipped_studies
 
     _train(shipped_studies(profile), [f"seeds={seeds}"] if seeds else [], options)
+    if profile != "paper" and not options.dry_run:
+        say_what_the_papers_sizes_take()
 
 
 @app.command("run")

@@ -158,7 +158,11 @@ class _Planner:
         store = self._store.pretrained if is_pretraining else self._store
         stand_in = self._stand_ins.get(runs[0].cohort_key)
         timed = [stand_in] * len(runs) if stand_in else runs
-        cost, key = self._footprint(runs[0]), (timed[0].cohort_key, len(runs))
+        cost = self._footprint(runs[0])
+        key: Hashable = timed[0].cohort_key, len(runs)
+        if self._engine.device.type == "cuda":
+            # Timing takes a capture there, so cohorts that move about as many bytes share one.
+            key = runs[0].game.__name__, (cost.step * len(runs)).bit_length()
         if key not in self._timings:
             parts = within_memory(lambda part: step_seconds(part, self._engine, cost), timed)
             self._timings[key] = sum(parts)

@@ -1,6 +1,7 @@
 """What goes wrong with GPUs and on clusters, as far as a mock can show it."""
 
 import contextlib
+import dataclasses
 import errno
 import fcntl
 import importlib.util
@@ -19,7 +20,8 @@ from repro.cli import doctor
 from repro.files import locked
 from repro.ops import backend
 from repro.ops.tally import in_fixed_point
-from repro.study import slurm, training
+from repro.records.store import Store
+from repro.study import plan, slurm, training
 from repro.study.config import shipped_studies
 from repro.study.grid import load_study
 from repro.study.memory import memory_bytes
@@ -220,3 +222,20 @@ def test_the_users_sbatch_options_replace_ours_and_no_jobs_variables_leak(
     ]
     assert [line for line in asked if line.startswith(("--g", "--mem", "--wckey"))] == lines
     assert "SLURM_MEM_PER_NODE" not in seen
+
+
+@pytest.mark.parametrize(("device", "timings"), [(torch.device("cpu"), 3), (GPU, 2)])
+def test_a_gpu_times_one_of_the_shapes_that_cost_alike(monkeypatch, tmp_path, device, timings):
+    timed, engine = [], backend.choose_engine(torch.device("cpu"), "native")
+    study = load_study(TINY | {"axes": {"agents": ["standard"], "speaker_hidden": [8, 9, 99]}})
+    cost = plan.footprint(study.runs[0], engine, 10**10)
+
+    def footprint(run, *_):
+        return cost._replace(step=1100 * run.settings.speaker_hidden)
+
+    monkeypatch.setattr(plan, "footprint", footprint)
+    monkeypatch.setattr(plan, "step_seconds", lambda runs, *_: timed.append(runs) or 1.0)
+    monkeypatch.setattr(plan, "device_bytes", lambda _: 10**10)
+    monkeypatch.setattr(plan, "cohort_size", lambda *_: 8)
+    made = plan.make_plan(study, Store(tmp_path), dataclasses.replace(engine, device=device))
+    assert (made.runs, len(timed)) == (3, timings)

@@ -50,7 +50,7 @@ def test_an_unwritable_folder_is_named_before_training(image, tmp_path):
 def test_without_a_mount_it_prints_its_tables_and_how_to_copy_them_out(image):
     said = image.run(*TINY_SHARE_OF_ALL)
     assert "Table 1" in said
-    assert said.splitlines()[-1].endswith(":/out/quick ."), said
+    assert ":/out/quick .\n" in said[said.index("Table 1") :], said
 
 
 def test_it_reports_the_committed_runs(image, tmp_path):
