@@ -52,4 +52,5 @@ def plot_mean(panel: Axes, curves: pd.DataFrame, seeds: Sequence[int], **style: 
     """`curves` has a column for each run."""
     (line,) = panel.plot(curves.index, curves.mean(axis=1), **style)
     low, high = curve_band(curves, seeds)
-    panel.fill_between(curves.index, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+    steps = curves.index.astype(float)  # an empty index has no numeric type
+    panel.fill_between(steps, low, high, color=line.get_color(), alpha=0.15, linewidth=0)

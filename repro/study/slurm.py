@@ -1,6 +1,7 @@
 """Spreads an assignment over a Slurm job array, and waits for it."""
 
 import logging
+import os
 import shutil
 import subprocess
 import time
@@ -21,6 +22,7 @@ _MOST_REQUEUES = 1000  # after a time limit; pre-emptions are not counted
 _WARNING_SECONDS = 60  # before the time limit
 _LONGEST_PAUSE = 30.0  # between questions to the controller
 _GPU_OPTIONS = {"gres", "gpus", "gpus_per_node", "gpus_per_task"}
+_USERS_VARIABLES = "SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT"  # as prefixes
 _MEMORY_OPTIONS, _MEMORY_PER_CORE = {"mem", "mem_per_cpu", "mem_per_gpu"}, "4G"
 
 
@@ -107,8 +109,10 @@ def _submit(parts: list[Assignment], cluster: Cluster) -> list[submitit.Job[Any]
         srun_args=[f"--cpus-per-task={cluster.cpus}"],
         additional_parameters={"requeue": True, **options},
     )
+    kept = {name: value for name, value in os.environ.items() if name.startswith(_USERS_VARIABLES)}
     try:
         with submitit.helpers.clean_env():  # a job's own SLURM_* would rule those that it submits
+            os.environ.update(kept)
             return executor.map_array(_Job(), parts)  # type: ignore[no-untyped-call]
     except FailedJobError as error:
         raise InputError(f"Slurm refused the job: {' '.join(str(error).split())}") from error

@@ -211,7 +211,8 @@ def test_the_users_sbatch_options_replace_ours_and_no_jobs_variables_leak(
     sbatch.write_text(f'#!/bin/sh\n(cat "$1"; env) > {tmp_path}/seen\necho Submitted batch job 7\n')
     sbatch.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
+    for name in "SLURM_MEM_PER_NODE", "SLURM_CONF", "SBATCH_ACCOUNT":
+        monkeypatch.setenv(name, "1")
     monkeypatch.setattr(submitit.SlurmExecutor, "affinity", lambda _: 2)
     slurm._submit(
         [types.SimpleNamespace(out=tmp_path)] * 2, slurm.Cluster(None, 5, 1, 4, 2, options)
@@ -222,6 +223,7 @@ def test_the_users_sbatch_options_replace_ours_and_no_jobs_variables_leak(
     ]
     assert [line for line in asked if line.startswith(("--g", "--mem", "--wckey"))] == lines
     assert "SLURM_MEM_PER_NODE" not in seen
+    assert {"SLURM_CONF=1", "SBATCH_ACCOUNT=1"} <= set(seen.splitlines())
 
 
 @pytest.mark.parametrize(("device", "timings"), [(torch.device("cpu"), 3), (GPU, 2)])
