@@ -28,7 +28,7 @@ def docker_answers():
 
 class Docker:
     def __init__(self, _):
-        self.client = docker.from_env()
+        self.client = docker.from_env(timeout=600)  # removing gigabytes can take minutes
         self.image, _ = self.client.images.build(path=str(ROOT), buildargs=ARGUMENTS, rm=True)
 
     def run(self, *arguments, status=0, out=None, user=None, workdir=None, entrypoint=None):
