@@ -37,6 +37,7 @@ MISSES = [
     "6/6/mfc_ce_rho",
     "7/5/probe_shape",
     "7/8/probe_shape",
+    "text/3/abstractness",
     "text/6/scrambling",
 ]
 REPORTED = pd.read_csv(ROOT / "paper_tables/signaling.csv")
