@@ -40,13 +40,11 @@ def from_sheet(sheet: Sheet, request: Request) -> Iterator[Labelled]:
 
     is_dump = keys == ["msg"] and "cat" in sheet.columns
     is_lemurias = is_dump or {"index", "category"} == sheet.columns.keys() - {*keys}
-    parts = [_messages(sheet, key, request.letters, notes) for key in keys[: len(keys) == 1]]
-    parts = parts or [_positions(sheet, key, request.letters) for key in keys]
-    messages = (
-        parts[0]
-        if len(keys) == 1
-        else [[*itertools.chain(*row)] for row in zip(*parts, strict=True)]
-    )
+    if len(keys) == 1:
+        messages = _messages(sheet, keys[0], request.letters, notes)
+    else:
+        parts = [_positions(sheet, key, request.letters) for key in keys]
+        messages = [[*itertools.chain(*row)] for row in zip(*parts, strict=True)]
     end_mark = request.end_mark
     if end_mark is None and is_lemurias:
         end_mark = "0" if is_dump else found_in(messages, notes)

@@ -20,17 +20,21 @@ class Pairs(NamedTuple):
     meaning: Floats
     weights: Floats
 
+    @property
+    def both_vary(self) -> bool:
+        """A distance that is undefined anywhere does not."""
+        return bool(len(self.weights) and np.ptp(self.form) > 0 and np.ptp(self.meaning) > 0)
+
     def pearson(self) -> float | None:
-        """None where a distance never varies, or is undefined."""
-        form, meaning, weights = self
-        if len(weights) == 0 or not (np.ptp(form) > 0 and np.ptp(meaning) > 0):
+        if not self.both_vary:
             return None
+        form, meaning, weights = self
         x, y = (values - np.average(values, weights=weights) for values in (form, meaning))
         spread = np.sqrt((weights * x * x).sum() * (weights * y * y).sum())
         return float(np.clip((weights * x * y).sum() / spread, -1, 1))
 
     def spearman(self) -> float | None:
-        if self.pearson() is None:
+        if not self.both_vary:
             return None
         form, meaning, weights = self
         return Pairs(ranks_of(form, weights), ranks_of(meaning, weights), weights).pearson()

@@ -169,13 +169,10 @@ class _Planner:
         steps = runs[0].steps - saved_step(store.checkpoint_path(runs[0].id))
         evaluations = len(runs) * steps / runs[0].settings.steps_per_epoch
         seconds = steps * self._timings[key] + evaluations * cost.evaluation_seconds
-        work = (
-            steps * len(runs),
-            seconds,
-            cost.shared + len(runs) * cost.each,
-            len(runs) * cost.disk,
+        memory, disk = cost.shared + len(runs) * cost.each, len(runs) * cost.disk
+        return Job(
+            self._study, store, runs, is_pretraining, steps * len(runs), seconds, memory, disk
         )
-        return Job(self._study, store, runs, is_pretraining, *work)
 
     def _footprint(self, run: Run) -> Footprint:
         run = self._stand_ins.get(run.cohort_key, run)
