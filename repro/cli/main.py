@@ -68,8 +68,10 @@ def run(
 
 
 def _train(paths: list[Path], overrides: list[str], options: TrainingOptions) -> None:
+    from repro.study.allocator import keep_freed_memory
     from repro.study.draft import read_draft
 
+    keep_freed_memory()
     drafts = [read_draft(path, overrides) for path in paths]  # before the slow imports
     from repro.cli.training import train_and_report
     from repro.study.grid import study_of

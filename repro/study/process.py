@@ -22,6 +22,7 @@ import torch
 from repro.errors import ReproError
 from repro.ops.backend import Engine, choose_engine
 from repro.stopping import Stopped
+from repro.study.allocator import keep_freed_memory
 from repro.study.plan import Job
 from repro.study.training import train_cohort
 from repro.train.trainer import Context, Every
@@ -153,6 +154,7 @@ class _Child:
 
 
 def main(descriptor: int) -> None:
+    keep_freed_memory()
     _Child(Connection(descriptor)).serve()
     sys.stdout.flush()
     os._exit(0)  # unloading torch takes half a second, for which the parent would wait

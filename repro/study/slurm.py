@@ -14,6 +14,7 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from repro.errors import InputError, ReproError
+from repro.study.allocator import keep_freed_memory
 from repro.study.assignment import Assignment
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class _Job(submitit.helpers.Checkpointable):
         package = logging.getLogger("repro")
         package.handlers, package.propagate = [logging.StreamHandler()], False
         package.setLevel(logging.INFO)
+        keep_freed_memory()
         assignment.train()
 
 
