@@ -19,13 +19,14 @@ class Lookup:
     """An affine map of one-hot attributes.
 
     For a list of each one's number of values, the inputs are [runs, batch, attributes]. For one
-    number they are [runs, batch]. The weights start as `nn.Embedding`'s do. `nn.Linear`'s are so
-    small that a sender can settle on a few messages before it tells its inputs apart.
+    number they are [runs, batch]. `spread` is the standard deviation that the weights start with.
+    With None they start as `nn.Linear`'s, which are so small that a sender can settle on a few
+    messages before it tells its inputs apart.
     """
 
     shape: Shape
     hidden: int
-    starts_as_linear: bool = False
+    spread: float | None = 1.0
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,15 @@ class Sender(Layer, Speaking):
         start_scale: float = 1.0,
     ) -> None:
         require_sizes(alphabet=alphabet, max_len=max_len, hidden=hidden)
-        weights, values, each_input = {}, None, [hidden]
+        weights, values, each_input, spread = {}, None, [hidden], None
         if isinstance(start, Lookup | Affine):
             require_same_hidden(start, start.hidden, hidden)
         if isinstance(start, Lookup):
             values = values_of(start.shape)
             weights = affine_weights("to_h", sum(values), hidden)
-            if not start.starts_as_linear:
+            if start.spread is not None:
                 weights["to_h.weight"] = Weight((sum(values), hidden), "normal")
+                spread = start.spread
             each_input = [] if isinstance(start.shape, int) else [len(values)]
         elif isinstance(start, Affine):
             if start.sets_c and cell != "lstm":
@@ -101,11 +103,14 @@ class Sender(Layer, Speaking):
         super().__init__(weights | affine_weights("out", hidden, alphabet), cell_named(cell))
         self.encoder = start if isinstance(start, nn.Module) else getattr(start, "encoder", None)
         self.alphabet, self.how = alphabet, Sending(max_len, force_end, values, fixed_length)
-        self._each_input, self._start_scale = each_input, start_scale
+        self._each_input, self._start_scale, self._spread = each_input, start_scale, spread
 
     def initial(self, uniforms: Tensor) -> Tensor:
         flat = super().initial(uniforms)
-        self.layout.unpack(flat)["embedding"][:, -1] *= self._start_scale
+        weights = self.layout.unpack(flat)
+        weights["embedding"][:, -1] *= self._start_scale
+        if self._spread is not None:
+            weights["to_h.weight"].mul_(self._spread)
         return flat
 
     def forward(

@@ -31,7 +31,13 @@ UNSAID_AT_FIRST: dict[str, dict[str, Value]] = {
         "distinct_target": False,
         "pictures_version": 1,
     },
-    "zipf": {"precision": "float32", "input_baseline": 0.0, "force_end": True, "min_epochs": 0},
+    "zipf": {
+        "precision": "float32",
+        "input_baseline": 0.0,
+        "input_spread": 0.0,
+        "force_end": True,
+        "min_epochs": 0,
+    },
 }
 
 

@@ -22,7 +22,9 @@ class Zipf(Game):
     def __init__(self, s: Any, draw: Draw) -> None:
         super().__init__()
         self.s, self.impatient = s, s.agents[0] in IMPATIENT
-        self.speaker = untrained.zipf_speaker(s, s.speaker_hidden, s.speaker_embedding, s.force_end)
+        self.speaker = untrained.zipf_speaker(
+            s, s.speaker_hidden, s.speaker_embedding, s.force_end, s.input_spread or None
+        )
         head = Classify(s.listener_hidden, s.n_inputs, self.impatient)
         self.listener = Receiver(
             head, s.alphabet, s.listener_hidden, embedding=s.listener_embedding

@@ -62,6 +62,9 @@ class ZipfSettings(Channel, Settings):
     input_baseline: float = Field(default=0.0, ge=0, le=1)
     """Above 0, each input has its own running baseline in place of the papers' one mean, and this
     is how far a sample moves it. The expected gradient is the same."""
+    input_spread: float = Field(default=0.0, ge=0, le=100)
+    """Above 0, the standard deviation that the Speaker's input weights start with. The papers'
+    start as `nn.Linear`'s, at 0.018 for 1000 inputs."""
     stop_accuracy: PerRun[float] = Field(default=1.0, ge=0, le=1)
     """A run ends after an epoch with a higher accuracy. Set it to `success_accuracy` to stop on
     success: accuracy can swing by 20 points between epochs."""

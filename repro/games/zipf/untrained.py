@@ -62,8 +62,10 @@ class Untrained(Game):
         return found | reference_distances(*channel, s.listeners, draw.backend)
 
 
-def zipf_speaker(s: Channel, hidden: int, embedding: int, force_end: bool = True) -> Sender:
-    sizes = Lookup(s.n_inputs, hidden, starts_as_linear=True), s.alphabet, s.max_len, hidden
+def zipf_speaker(
+    s: Channel, hidden: int, embedding: int, force_end: bool = True, spread: float | None = None
+) -> Sender:
+    sizes = Lookup(s.n_inputs, hidden, spread), s.alphabet, s.max_len, hidden
     return Sender(*sizes, embedding=embedding, force_end=force_end, start_scale=0.01)
 
 

@@ -93,6 +93,13 @@ def test_agents_start_as_pytorchs_layers_do(engine):
     assert weights["input.weight"].max() == pytest.approx(0.2, rel=0.01)
 
 
+def test_input_spread_changes_only_the_speakers_input_weights(engine):
+    games = (cohort_of([small_run(n_inputs=200, input_spread=s)], engine).game for s in (0.0, 3.0))
+    usual, spread = (game.speaker.layout.unpack(game.speaker.flat.detach()) for game in games)
+    assert spread["to_h.weight"].std() == pytest.approx(3, rel=0.05)
+    assert [name for name in usual if not torch.equal(usual[name], spread[name])] == ["to_h.weight"]
+
+
 def test_a_game_with_too_few_messages_is_refused():
     small_run(n_inputs=7, alphabet=3, max_len=3)
     with pytest.raises(ValidationError, match="only 7 messages, for n_inputs = 8"):
