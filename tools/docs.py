@@ -17,6 +17,8 @@ from repro.report import overview
 from repro.report.build import section_of
 from repro.report.findings import Section
 from repro.report.panels import STYLE
+from repro.report.registry import results_of
+from repro.report.runs import only_converged
 from repro.report.tables import Table
 from tools.settings_tables import settings_table
 
@@ -41,6 +43,8 @@ def _text(kind: str, *words: str) -> str:
         case "table", (folder, name, *shown):
             (table,) = (own for own in _section(folder).findings.tables if own.name == name)
             return _narrowed(table, shown).pipes()
+        case "beside", (folder, other, *metrics):
+            return _beside(folder, other, metrics).pipes()
         case "overview", ():
             return overview.overview_table(_accounts()).pipes()
         case "committed", ():
@@ -61,6 +65,22 @@ def _narrowed(table: Table, shown: list[str]) -> Table:
     for name, _, values in (word.partition("=") for word in shown if "=" in word):
         frame = frame[frame[name].str.fullmatch("|".join(map(translate, values.split(","))))]
     return Table("", "", frame[[word for word in shown if "=" not in word] or frame.columns])
+
+
+def _beside(folder: str, other: str, metrics: list[str]) -> Table:
+    """Means over one study's cells, beside those of each seed of another over the same cells."""
+    own, theirs = (results_of(Store(ROOT / "results" / name).records()) for name in (folder, other))
+    runs = only_converged(own.runs)
+    alike = only_converged(theirs.runs).merge(runs[theirs.axes].drop_duplicates())
+    whole = alike.groupby("seed").filter(lambda seed: len(seed) == len(runs))
+    by_seed = whole.groupby("seed")[metrics].mean()
+    columns = {
+        f"{own.profile} profile": runs[metrics].mean(),
+        f"{theirs.profile} profile": by_seed.mean(),
+        "its lowest seed": by_seed.min(),
+        "its highest": by_seed.max(),
+    }
+    return Table("", "", pd.DataFrame(columns).rename_axis("metric").reset_index())
 
 
 def _misses() -> Iterator[str]:

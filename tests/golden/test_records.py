@@ -8,7 +8,7 @@ from tests.golden.test_signaling import ROOT
 STUDIES = {
     "compact": shipped_studies("compact"),
     "bfloat16": shipped_studies("compact"),
-    "paper": shipped_studies("paper"),
+    "paper": [*shipped_studies("paper"), ROOT / "configs/signaling-frozen.toml"],
     "examples": [*ROOT.glob("configs/example-*")],
 }
 
