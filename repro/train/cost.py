@@ -22,7 +22,7 @@ _CHEAP_BYTES = 1 << 30
 _TIMING_SECONDS = 0.04
 _SLOW_STEP_SECONDS = 0.3
 _LONGEST_WARM_UP_SECONDS = 5.0
-_GPU_WARM_UP_STEPS = 6  # past a graph's capture
+_WARM_UP_STEPS = {"cpu": 2, "cuda": 6}  # past the step's recording, or its graph's capture
 
 
 class Footprint(NamedTuple):
@@ -76,7 +76,7 @@ def step_seconds(runs: Sequence[Run], engine: Engine, known: Footprint) -> float
         return known.lone_step_seconds * len(runs)
     small, scale = _scaled_down(runs, engine)
     cohort, taken = _for_timing(small, engine), 0
-    cohort.take_steps(0, 1 if engine.device.type == "cpu" else _GPU_WARM_UP_STEPS)
+    cohort.take_steps(0, _WARM_UP_STEPS[engine.device.type])
     wait_for(engine.device)
     started = time.perf_counter()
     while (spent := time.perf_counter() - started) < _TIMING_SECONDS:
