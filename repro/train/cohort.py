@@ -16,6 +16,7 @@ from repro.train import checks
 from repro.train.assembly import assemble, keys_of, layers_of, populations_of, state_of
 from repro.train.game import Evaluation, Game
 from repro.train.graph import Replayed
+from repro.train.optimisers import column
 from repro.train.python_state import PythonState
 from repro.train.recording import Recorded
 from repro.train.run import Run
@@ -47,6 +48,7 @@ class Cohort:
         self._parameters = list(learning.values())
         among = {p: own for own in populations_of(self.game) for p in own.parameters()}
         self.descents = {n: optimiser.start(n, p, rates, among.get(p)) for n, p in learning.items()}
+        self._unscheduled = [(own.rate, own.rate.clone()) for own in self.descents.values()]
         # Held weakly: a cycle would keep a finished cohort's graph, and its memory, alive.
         proxy = weakref.proxy(self)
         step, trial = partial(Cohort._take_step, proxy), partial(Cohort._try_step, proxy)
@@ -65,6 +67,10 @@ class Cohort:
         for step in range(first, first + count):
             if step % each_epoch == 0 and type(self.game).start_epoch is not Game.start_epoch:
                 self._start_epoch(step // each_epoch)
+            if self._optimiser.schedule and (step == first or step % each_epoch == 0):
+                factor = self._optimiser.schedule(step // each_epoch)
+                for rate, unscheduled in self._unscheduled:
+                    rate.copy_(unscheduled * column(factor, rate))
             self._seeder.start("play", step)
             self._step()
 

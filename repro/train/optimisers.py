@@ -1,7 +1,7 @@
 """A game's choice of optimiser, and its state."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -16,6 +16,14 @@ from repro.ops.update import Descent
 Value = float | Tensor  # a tensor is a PerRun setting
 
 
+def column(value: Value, like: Tensor) -> Tensor:
+    """[runs, 1]"""
+    if not isinstance(value, Tensor):
+        return like.new_full((len(like), 1), value)
+    require_shape("an optimiser's value", value, len(like), 1)
+    return value.to(like.device, torch.float32)
+
+
 @dataclass(frozen=True)
 class Optimiser:
     """PyTorch's defaults, at the `learning_rate` setting."""
@@ -23,6 +31,7 @@ class Optimiser:
     clip: Value = 0.0  # on each element of the gradient; 0 is none
     factors: Mapping[nn.Module, Value] = field(default_factory=dict)  # on some parts' rate
     norm: float = 0.0  # the most for a run's whole gradient; 0 is none
+    schedule: Callable[[int], Value] | None = None  # from the epoch, a factor on every rate
 
     has_mean: ClassVar[bool]
 
@@ -39,16 +48,10 @@ class Optimiser:
         if weights.dtype != torch.float32:
             raise InputError(f"the parameter {name} must be float32, not {weights.dtype}")
 
-        def column(value: Value) -> Tensor:
-            if not isinstance(value, Tensor):
-                return weights.new_full((len(weights), 1), value)
-            require_shape("an optimiser's value", value, len(weights), 1)
-            return value.to(weights.device, torch.float32)
-
-        rates, clip = column(rate), column(self.clip)
+        rates, clip = column(rate, weights), column(self.clip, weights)
         for part, factor in self.factors.items():
             if any(weights is own for own in part.parameters()):
-                rates = rates * column(factor)
+                rates = rates * column(factor, weights)
         flat, optional = weights.detach(), {}
         if population:
             (layer,) = (layer for layer in population.layers if layer.flat is weights)

@@ -13,7 +13,9 @@ from repro.games.zipf.input_baseline import InputBaseline
 from repro.games.zipf.settings import IMPATIENT, LAZY, ZipfSettings
 from repro.language import codes
 from repro.language.abbreviation import randomisation_test
-from repro.train import Evaluation, Game
+from repro.train import Adam, Evaluation, Game
+
+SETTLED_RATE = 0.25
 
 
 class Zipf(Game):
@@ -42,6 +44,11 @@ class Zipf(Game):
     @classmethod
     def key(cls, settings: ZipfSettings, seed: int) -> object:
         return ["zipf", seed, settings.agents]
+
+    def optimiser(self) -> Adam:
+        if not (after := self.s.settle_after):
+            return Adam()
+        return Adam(schedule=lambda epoch: SETTLED_RATE if epoch >= after else 1.0)
 
     def play(self, draw: Draw) -> dict[str, Tensor]:
         uniforms = draw("episodes").uniform(self.s.batch_size)

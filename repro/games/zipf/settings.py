@@ -53,6 +53,8 @@ class ZipfSettings(Channel, Settings):
     steps_per_epoch: int = Field(default=1000, ge=1, le=1_000_000)
     batch_size: int = Field(default=512, ge=1, le=65_536)
     learning_rate: PerRun[float] = Field(default=1e-3, gt=0, le=1e30)
+    settle_after: int = Field(default=0, ge=0, le=100_000)
+    """Above 0, the rate falls to a quarter after this many epochs, which steadies the accuracy."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """Or [`bfloat16`](performance.md#precision)."""
     speaker_entropy: PerRun[Cost] = 2.0

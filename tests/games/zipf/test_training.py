@@ -14,7 +14,7 @@ from repro.study.grid import load_study
 from repro.train.run import Run
 from tests.conftest import needs_gpu
 from tests.games.zipf.small import small_run
-from tests.train.helpers import cohort_of, train
+from tests.train.helpers import cohort_of, state, train
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +54,28 @@ def test_a_run_that_stops_early_is_reported_there_while_its_cohort_goes_on(engin
 def test_a_run_does_not_stop_before_its_least_epochs(engine, tmp_path):
     runs = [small_run(stop_accuracy=0.0, min_epochs=least) for least in (0, 3)]
     assert [outcome.reported_epoch for outcome in train(runs, engine, tmp_path)] == [1, 3]
+
+
+@pytest.mark.parametrize("stretches", [[32], [19, 13]])
+def test_settling_is_carrying_on_at_a_quarter_of_the_rate(engine, stretches):
+    settling, by_hand, steady = (
+        cohort_of([small_run(settle_after=after)], engine) for after in (2, 0, 0)
+    )
+    for first, count in zip([0, *stretches], stretches, strict=False):
+        settling.take_steps(first, count)
+    steady.take_steps(0, 32)
+    by_hand.take_steps(0, 16)
+    for descent in by_hand.descents.values():
+        descent.rate.fill_(0.001 / 4)
+    by_hand.take_steps(16, 16)
+    assert all(map(torch.equal, state(settling), state(by_hand)))
+    assert not all(map(torch.equal, state(settling), state(steady)))
+
+
+def test_a_run_that_resumes_within_a_settled_epoch_has_the_settled_rate(engine):
+    cohort = cohort_of([small_run(settle_after=2)], engine)
+    cohort.take_steps(19, 1)
+    assert [own.rate.item() for own in cohort.descents.values()] == pytest.approx([0.001 / 4] * 2)
 
 
 def test_without_a_forced_end_mark_the_last_step_is_a_symbol_that_counts(engine, tmp_path):
