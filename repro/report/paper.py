@@ -145,7 +145,7 @@ class Paper(_Data):
     correlations: dict[str, tuple[str, str]] = {}
     groups: dict[str, dict[str, str]] = {}
     left_out: str = ""  # a group that the paper's values and claims leave out, unless they name it
-    theirs: dict[str, Value] = {}  # settings, beside which a study's departures are named
+    theirs: dict[str, dict[str, list[Value]]] = {}  # for each table, the settings behind it
     titles: dict[str, str] = {}  # of the tables in GAME.csv
     notes: list[str] = []
     layouts: list[Layout] = [Layout(show=["summary", "effects", "curves", "cross-play", "lexicon"])]

@@ -1,7 +1,6 @@
 import pandas as pd
 import pytest
 
-from repro.games.zipf.settings import ZipfSettings
 from repro.records.record import Lexicon
 from repro.records.store import Store
 from repro.report.claims import claim_tables, claims_of
@@ -10,7 +9,8 @@ from repro.report.registry import findings_of, results_of
 from repro.report.results import Results
 from repro.report.zipf.pieces import departures_of
 from repro.report.zipf.tables import compare, pooled_table, summary_table
-from tests.golden.test_signaling import RESULTS
+from repro.study.grid import load_study
+from tests.golden.test_signaling import RESULTS, ROOT
 from tests.records.made_up import made_up
 from tests.report.test_report import report
 
@@ -34,13 +34,13 @@ def zipf_record(seed=0, study="zipf", profile="paper", metrics=None, **settings)
 @pytest.mark.parametrize(
     ("study", "profile", "compared"),
     [
-        ("zipf", "paper", "lazimpa-1"),
-        ("zipf-2019", "paper", "anti-efficient-a1"),
-        ("zipf", "compact", "lazimpa-1"),
-        ("zipf-alpha", "paper", ""),
+        ("zipf", "paper", ["lazimpa-1", "anti-efficient-a1"]),
+        ("zipf-2019", "paper", ["anti-efficient-a1"]),
+        ("zipf", "compact", ["lazimpa-1", "anti-efficient-a1"]),
+        ("zipf-alpha", "paper", []),
     ],
 )
-def test_trained_codes_meet_only_their_own_table_and_only_at_full_size(study, profile, compared):
+def test_trained_codes_meet_only_their_own_tables_and_only_at_full_size(study, profile, compared):
     records = [
         *(zipf_record(seed, metrics={"accuracy": 0.98, "l_token": 29.5}) for seed in range(5, 9)),
         zipf_record(0, metrics={"accuracy": 1, "l_token": 6}, n_inputs=100),
@@ -53,8 +53,10 @@ def test_trained_codes_meet_only_their_own_table_and_only_at_full_size(study, pr
     standard = [c for c in found if (c.setup, c.metric) == ("standard, a = 40", "l_token")]
     assert len(standard) == 2
     for c in standard:
-        expected = (29.5, "match") if c.table == compared else (None, "not judged")
+        expected = (29.5, "match") if c.table in compared else (None, "not judged")
         assert (c.ours.value, c.verdict) == expected
+    never_run = [c for c in found if c.setup in ("standard, a = 5", "penalty, a = 40")]
+    assert [c.verdict for c in never_run] == ["not judged"] * 2
 
 
 def test_a_2019_cell_needs_four_successes():
@@ -64,9 +66,22 @@ def test_a_2019_cell_needs_four_successes():
 
 
 def test_departures_from_the_papers_settings_are_named():
-    assert paper_of("zipf").theirs.items() <= ZipfSettings().model_dump().items()
-    results = results_of([zipf_record(listener_hidden=100, batch_size=512)])
-    assert departures_of(results) == ["listener_hidden = 100 (theirs: 600)"]
+    results = results_of([zipf_record(listener_hidden=600, speaker_hidden=100, batch_size=512)])
+    assert departures_of(results, "lazimpa-1") == ["speaker_hidden = 100 (theirs: 250)"]
+    assert departures_of(results, "anti-efficient-a1") == [
+        "listener_hidden = 600 (theirs: 100 or 250)",
+        "batch_size = 512 (theirs: 5120)",
+        "success_accuracy = 0.97 (theirs: 0.99)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("study", "table"), [("zipf-paper", "lazimpa-1"), ("zipf-2019-paper", "anti-efficient-a1")]
+)
+def test_the_paper_profile_departs_only_in_its_precision(study, table):
+    cells = {run.settings for run in load_study(ROOT / f"configs/{study}.toml").runs}
+    results = results_of([zipf_record(**cell.model_dump()) for cell in cells])
+    assert departures_of(results, table) == ["precision = bfloat16 (theirs: float32)"]
 
 
 def test_the_pooled_test_sees_what_no_single_run_can_show():

@@ -42,15 +42,19 @@ def papers_lengths(results: Results) -> Iterator[Item]:
         yield comparison_table(name, title, [c for c in comparisons if c.table == name])
     if results.runs["n_inputs"].max() < tables.PAPERS_INPUTS:
         yield Note(_SMALLER)
-    elif results.study == "zipf" and (departures := departures_of(results)):
-        yield Note(f"These runs depart from LazImpa's settings: {', '.join(departures)}.")
+    compared = {c.table for c in comparisons if c.is_trained and c.ours.value is not None}
+    for source in results.paper.sources:
+        for table in compared.intersection(source.tables):
+            if departures := departures_of(results, table):
+                yield Note(f"These runs depart from {source.name}: {', '.join(departures)}.")
 
 
-def departures_of(results: Results) -> list[str]:
+def departures_of(results: Results, table: str) -> list[str]:
+    """A record from before a setting existed has it as the papers do."""
     return [
-        f"{name} = {ours} (theirs: {theirs})"
-        for name, theirs in results.paper.theirs.items()
-        for ours in sorted({r.settings.get(name, theirs) for r in results.records} - {theirs})
+        f"{name} = {ours} (theirs: {' or '.join(map(str, theirs))})"
+        for name, theirs in results.paper.theirs[table].items()
+        for ours in sorted({r.settings.get(name, theirs[0]) for r in results.records} - {*theirs})
     ]
 
 

@@ -18,18 +18,18 @@ from repro.report.zipf.runs import SIGNIFICANT, cells, channels, code_of, mean_l
 
 PAPERS_INPUTS, PAPERS_MAX_LEN = 1000, 30
 
-_STUDY_OF_TABLE = {"lazimpa-1": "zipf", "anti-efficient-a1": "zipf-2019"}
+_STUDIES_OF_TABLE = {"lazimpa-1": ["zipf"], "anti-efficient-a1": ["zipf-2019", "zipf"]}
 _NAMES = {"natural": "natural (letters, no end mark)"}
-_FEWEST_SUCCESSES = {"lazimpa-1": 1, "anti-efficient-a1": 4}  # for a cell to be reported
+_FEWEST_SUCCESSES = {"zipf": 1, "zipf-2019": 4}  # the 2019 paper asks that of a cell of 48 runs
 _RANKS_SHOWN = 10
 POOLED_SIGNIFICANT, POOLED_REASSIGNMENTS = 0.001, 10_000
 
 
 def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
-    """Trained codes are compared only by the study behind their table, at its sizes."""
+    """Trained codes are compared only by the studies behind their table, at its sizes."""
     reported = pd.read_csv(locations.bundled("paper_tables") / "zipf.csv")
     reported["alphabet"] = reported["alphabet"].fillna(0).astype(int)
-    rows: dict[str, dict[str, int]] = {table: {} for table in _STUDY_OF_TABLE}
+    rows: dict[str, dict[str, int]] = {table: {} for table in _STUDIES_OF_TABLE}
     sizes = runs[["n_inputs", "max_len", "distribution"]] == [
         PAPERS_INPUTS,
         PAPERS_MAX_LEN,
@@ -41,9 +41,10 @@ def compare(runs: pd.DataFrame, study: str, profile: str) -> list[Comparison]:
         ours, comparable = Estimate(0), True
         if code in KINDS:
             ours = Channel(PAPERS_INPUTS, alphabet, PAPERS_MAX_LEN).estimate(code, metric)
-        elif comparable := study == _STUDY_OF_TABLE[table] and len(full_size) > 0:
+        else:
             cell = full_size[(full_size["agents"] == code) & (full_size["alphabet"] == alphabet)]
-            if len(only_converged(cell)) >= _FEWEST_SUCCESSES[table]:
+            comparable = study in _STUDIES_OF_TABLE[table] and len(cell) > 0
+            if comparable and len(only_converged(cell)) >= _FEWEST_SUCCESSES[study]:
                 ours = mean_over(runs, converged_values(cell, metric))
         verdict = judge(ours, line["value"], line["tolerance"], profile)
         setup = f"{code}, a = {alphabet}" if alphabet else code
