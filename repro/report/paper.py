@@ -76,6 +76,7 @@ class Cause(_Data):
 
     metrics: list[str]
     text: str
+    setup: str = ""  # how the values' setups begin
     profile: str = "compact"
     settings: dict[str, Value] = {}
 

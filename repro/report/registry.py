@@ -98,6 +98,7 @@ def _explained(found: Comparison, results: Results) -> Comparison:
         for cause in results.paper.causes
         if cause.profile == results.profile
         and found.metric in cause.metrics
+        and found.setup.startswith(cause.setup)
         and all(settings.get(name, value) == value for name, value in cause.settings.items())
     )
     return found._replace(cause=next(known, "The cause is not known."))

@@ -56,14 +56,14 @@ def cells_of(
             cell = dict(zip(grid, values, strict=True))
             if not any(rule.items() <= cell.items() for rule in config.exclude):
                 base = profile.settings | config.settings | cell
-                cells += [_validated(kind, base | turn) for turn in turns]
+                cells += [validated(kind, base | turn) for turn in turns]
                 seeds += [count] * len(turns)
     if not cells:
         raise InputError("exclude leaves no run")
     return cells, seeds
 
 
-def _validated(kind: type[BareSettings], values: dict[str, Any]) -> BareSettings:
+def validated(kind: type[BareSettings], values: dict[str, Any]) -> BareSettings:
     try:
         cell = kind(**values)
     except ValidationError as error:

@@ -12,7 +12,7 @@ from repro.games.registry import BuiltIn
 from repro.records.record import NO_PROFILE, Design
 from repro.settings import BareSettings
 from repro.study.config import Config, Source, namesake_of
-from repro.study.draft import Draft, cells_of, read_draft
+from repro.study.draft import Draft, cells_of, read_draft, validated
 from repro.train import Game
 from repro.train.run import Run
 from repro.train.source import blaming_the_game
@@ -40,7 +40,12 @@ class Study:
         return replace(self, runs=runs, earlier=earlier)
 
     def as_of(self, release: str) -> "Study":
-        return self.earlier.get(release) or replace(self, earlier={})
+        if not (then := self.earlier.get(release)):
+            return replace(self, earlier={})
+        with naming(f"--as-of {release}"):  # what suits today's sizes may not suit those
+            for cell in dict.fromkeys(run.settings for run in then.runs):
+                validated(type(cell), dict(cell))
+        return then
 
     def design(self, run: Run) -> Design:
         return Design(
@@ -107,7 +112,7 @@ def _label(config: Config, profile: Config, game: type[Game], cells: Sequence[Ba
     for own, past in itertools.product(
         [{}, shipped.settings] if shipped else [{}], [{}, *profile.earlier.values()]
     ):
-        standard = type(cells[0])(**profile.settings | own | past).model_dump(exclude=varied)
+        standard = type(cells[0])(**profile.settings | past | own).model_dump(exclude=varied)
         if all(cell.model_dump(exclude=varied) == standard for cell in cells):
             return config.profile
     return f"{config.profile}-modified"

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from repro.records.store import stores_in
@@ -7,10 +9,16 @@ from tests.golden.test_signaling import ROOT
 
 STUDIES = {
     "compact": shipped_studies("compact"),
-    "bfloat16": shipped_studies("compact"),
     "paper": [*shipped_studies("paper"), ROOT / "configs/signaling-frozen.toml"],
     "examples": [*ROOT.glob("configs/example-*")],
 }
+
+
+def stop_of(record):
+    """The accuracy above which the run may end early."""
+    if record.game == "compositionality":
+        return 0.999
+    return record.settings["stop_accuracy"] if record.game == "zipf" else math.inf
 
 
 @pytest.mark.parametrize("folder", STUDIES)
@@ -28,8 +36,7 @@ def test_every_record_is_a_whole_run_of_a_shipped_study_and_none_is_skipped(fold
             assert type(settings)(**record.settings) == settings
             assert record.seed == planned[record.id].seed
             for history in record.outcome.epochs.values():
-                may_stop = store.folder.name.startswith("compositionality")  # once it has converged
-                is_stopped = may_stop and record.outcome.metrics["accuracy"] > 0.999
+                is_stopped = record.outcome.metrics.get("accuracy", 0) > stop_of(record)
                 assert record.outcome.failed or is_stopped or len(history) == settings.epochs
         # Seeds are taken in order, so none can have been picked.
         present = {(planned[record.id].settings, record.seed) for record in records}

@@ -11,11 +11,14 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from repro import locations
 from repro.api import load_runs, run_study
 from repro.cli import training
 from repro.cli.main import app
+from repro.errors import InputError
 from repro.records.checkpoint import read_arrays, saved_step
 from repro.records.store import Store
+from repro.study.grid import load_study
 from repro.train import trainer
 
 HERE = Path(__file__).parent
@@ -32,6 +35,14 @@ def test_as_of_gives_a_profiles_released_ids(monkeypatch):
     assert {study.profile for study in asked} == {"compact"}
     ids = set((HERE / "compact-ids.txt").read_text().split())
     assert set() < ids <= {run.id for study in asked for run in study.runs}
+
+
+def test_as_of_refuses_what_that_release_would_have():
+    study = load_study(
+        locations.bundled("configs") / "zipf-compact.toml", ["alphabet=3", "n_inputs=2000"]
+    )
+    with pytest.raises(InputError, match=r"--as-of 0.1: .*max_len = 10 give only 1023 messages"):
+        study.as_of("0.1")
 
 
 def assert_as_released(folder):

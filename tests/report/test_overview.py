@@ -103,10 +103,11 @@ def test_effects_compare_every_pair_of_values_with_holms_correction(tmp_path):
 
 
 def test_values_that_need_no_training_are_counted_apart_for_each_of_two_papers(tmp_path):
-    for record in Store(RESULTS / "zipf").records()[:2]:
-        Store(tmp_path / "zipf").add(record)
+    records = Store(RESULTS / "zipf").records()
+    lazy = next(r for r in records if (r.settings["agents"], r.seed) == ("lazy", 0))
+    Store(tmp_path / "zipf").add(lazy)
     rows = overview_table(accounts_of(write_report([tmp_path], tmp_path))).rows
-    assert [row[-2:] for row in rows] == [["none compared", f"{n} of {n}"] for n in (8, 6)]
+    assert [row[-2:] for row in rows] == [["none compared", "8 of 8"], ["1 of 1", "6 of 6"]]
 
 
 def test_every_claim_and_table_belongs_to_one_paper():

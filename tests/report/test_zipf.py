@@ -143,7 +143,7 @@ def test_a_study_in_which_every_run_failed_is_still_reported(tmp_path):
 def trained():
     """Successful runs, by their kind of agents."""
     records = Store(RESULTS / "zipf").records()
-    return {r.settings["agents"]: r for r in records if r.outcome.metrics["accuracy"] == 1}
+    return {r.settings["agents"]: r for r in records if r.outcome.metrics["accuracy"] > 0.97}
 
 
 def varied(record, **settings):

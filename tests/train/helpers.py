@@ -48,13 +48,13 @@ def state(cohort):
     ]
 
 
-def steps_that_agree(runs, engine, records, tolerance):
+def steps_that_agree(runs, engine, records, tolerance, steps=20):
     """For each run, how many of its record's first losses come out again."""
     cohort, losses = cohort_of(runs, engine), []
-    for step in range(20):
+    for step in range(steps):
         cohort.take_steps(step, 1)
         losses.append(cohort.last_loss.mean(1).cpu())
-    recorded = torch.tensor([record.outcome.first_losses for record in records])
+    recorded = torch.tensor([record.outcome.first_losses[:steps] for record in records])
     return ((torch.stack(losses, dim=1) - recorded).abs() < tolerance).cumprod(1).sum(1)
 
 
