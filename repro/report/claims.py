@@ -25,6 +25,7 @@ def papers_claims(results: Results) -> Iterator[Item]:
 
 
 def claims_of(results: Results) -> list[Claim]:
+    is_explained = results.paper.explained.items() <= results.records[0].settings.items()
     return [
         Claim(
             own.number,
@@ -34,7 +35,7 @@ def claims_of(results: Results) -> list[Claim]:
                 for test in own.effects
                 for effect, found in _effects(results, test)
             ],
-            own.cause if results.profile == "compact" else "",
+            own.cause if results.profile == "compact" and is_explained else "",
         )
         for own in results.paper.claims
         if (own.study or results.records[0].game) == results.study

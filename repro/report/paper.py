@@ -151,6 +151,7 @@ class Paper(_Data):
     notes: list[str] = []
     layouts: list[Layout] = [Layout(show=["summary", "effects", "curves", "cross-play", "lexicon"])]
     claims: list[Claim] = []
+    explained: dict[str, Value] = {}  # settings without which the claims' causes do not apply
     causes: list[Cause] = []
     words: dict[str, str] = {}  # for groups and metrics, as a reader should see them
 

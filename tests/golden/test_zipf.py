@@ -24,8 +24,6 @@ VALUES = [f"{r.table}/{r.code}/{r.alphabet:g}/{r.metric}" for r in REPORTED.iter
 
 # docs/results.md has their causes.
 MISSES = [
-    "lazimpa-1/standard/40/l_eff",
-    "lazimpa-1/standard/40/rho_inf",
     "lazimpa-1/lazimpa/40/l_type",
     "lazimpa-1/lazimpa/40/l_token",
     "lazimpa-1/lazimpa/40/l_eff",

@@ -133,6 +133,20 @@ def test_every_effect_of_the_claims_points_the_papers_way(sign, verdict):
     assert set(effects.frame["verdict"]) == {verdict}
 
 
+@pytest.mark.parametrize(("n_inputs", "is_explained"), [(1000, True), (100, False)])
+def test_the_claims_causes_are_not_given_for_the_small_game(n_inputs, is_explained):
+    records = [zipf_record(profile="compact", n_inputs=n_inputs)]
+    claims = claims_of(Results(records, paper_of("zipf"), world(-1)))
+    assert any(claim.cause for claim in claims) == is_explained
+
+
+def test_a_miss_gets_the_cause_of_its_own_kind_of_agents():
+    found = findings_of(Store(RESULTS / "zipf").records()).comparisons
+    causes = {c.setup: c.cause for c in found if c.metric == "l_type"}
+    assert "getting shorter" in causes["lazimpa, a = 40"]
+    assert "at the cap" in causes["impatient, a = 40"]
+
+
 def test_a_study_in_which_every_run_failed_is_still_reported(tmp_path):
     findings = report(tmp_path, [zipf_record(profile="quick", n_inputs=10)])
     assert "0 of 1 run succeeded. 1 failed" in findings.headline
