@@ -35,6 +35,7 @@ UNSAID_AT_FIRST: dict[str, dict[str, Value]] = {
         "precision": "float32",
         "input_baseline": 0.0,
         "input_spread": 0.0,
+        "settle_after": 0,
         "force_end": True,
         "min_epochs": 0,
     },

@@ -30,7 +30,7 @@ def sender_for(s: ObjectsSettings, schema: Schema) -> Sender | TransformerSender
     if cell == "transformer":
         return TransformerSender(width, *sizes, layers=s.layers, heads=s.heads, fixed_length=fixed)
     start = (
-        Lookup(schema.values, hidden, s.starts_as_egg)
+        Lookup(schema.values, hidden, spread=None if s.starts_as_egg else 1.0)
         if _looks_up(s, schema)
         else Affine(width, hidden)
     )
