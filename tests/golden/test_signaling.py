@@ -44,6 +44,12 @@ REPORTED = pd.read_csv(ROOT / "paper_tables/signaling.csv")
 VALUES = [f"{line.table}/{line.row}/{line.metric}" for line in REPORTED.itertuples()]
 
 
+def expecting(misses, values):
+    """The values as parameters, of which the misses must fail."""
+    miss = pytest.mark.xfail(raises=AssertionError)
+    return [pytest.param(value, marks=miss) if value in misses else value for value in values]
+
+
 def verdicts_of(records):
     comparisons = compare(results_of(records))
     return {f"{c.table}/{c.row}/{c.metric}": c for c in comparisons}
@@ -59,15 +65,7 @@ def comparisons(records):
     return verdicts_of(records)
 
 
-@pytest.mark.parametrize(
-    "value",
-    [
-        pytest.param(value, marks=pytest.mark.xfail(raises=AssertionError))
-        if value in MISSES
-        else value
-        for value in VALUES
-    ],
-)
+@pytest.mark.parametrize("value", expecting(MISSES, VALUES))
 def test_our_value_is_within_the_papers_tolerance(comparisons, value):
     assert comparisons[value].verdict == "match", comparisons[value]
 

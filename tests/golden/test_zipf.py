@@ -16,7 +16,7 @@ from repro.report.zipf.references import KINDS
 from repro.report.zipf.runs import code_of
 from repro.report.zipf.tables import compare
 from repro.train.run import Run
-from tests.golden.test_signaling import RESULTS, ROOT
+from tests.golden.test_signaling import RESULTS, ROOT, expecting
 from tests.train import helpers
 
 REPORTED = pd.read_csv(ROOT / "paper_tables/zipf.csv")
@@ -47,15 +47,7 @@ def comparisons(runs):
     return compare(runs, "zipf", "compact")
 
 
-@pytest.mark.parametrize(
-    "value",
-    [
-        pytest.param(value, marks=pytest.mark.xfail(raises=AssertionError))
-        if value in MISSES
-        else value
-        for value in VALUES
-    ],
-)
+@pytest.mark.parametrize("value", expecting(MISSES, VALUES))
 def test_our_value_is_within_the_papers_tolerance(comparisons, value):
     line = REPORTED.iloc[VALUES.index(value)]
     found = comparisons[line.name]
